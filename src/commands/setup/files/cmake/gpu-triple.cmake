@@ -1,0 +1,19 @@
+# What the toolchain files for a GPU triple share.
+get_filename_component(OFFLOAD_LINK_DIR "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
+set(CMAKE_SYSTEM_NAME Generic)
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES OFFLOAD_LINK_ARCH)
+
+if(NOT CMAKE_C_COMPILER)
+  set(CMAKE_C_COMPILER "${OFFLOAD_LINK_CLANG}")
+endif()
+if(NOT CMAKE_CXX_COMPILER)
+  set(CMAKE_CXX_COMPILER "${OFFLOAD_LINK_CLANG}++")
+endif()
+foreach(language C CXX)
+  set(CMAKE_${language}_COMPILER_TARGET ${OFFLOAD_LINK_TRIPLE})
+  set(CMAKE_${language}_FLAGS_INIT "${OFFLOAD_LINK_TARGET_FLAGS}")
+endforeach()
+string(APPEND CMAKE_CXX_FLAGS_INIT " -fno-exceptions")
+
+set(CMAKE_EXE_LINKER_FLAGS_INIT "\"-B${OFFLOAD_LINK_DIR}/bin\"")
+set(CMAKE_CROSSCOMPILING_EMULATOR "${OFFLOAD_LINK_DIR}/bin/offload-link" run)

@@ -1,0 +1,94 @@
+//! Turns bitcode and PTX into cubins: pruned, split, in parallel and through the cache.
+
+pub mod llvm;
+mod lto;
+pub mod ptx;
+mod ptxas;
+
+pub use lto::{Lto, LtoSettings};
+pub use ptxas::Ptxas;
+
+use crate::cache::Cache;
+use crate::error::{InputContext, Result};
+use crate::format::ptx::{Program, trim};
+use crate::plan::{Plan, overrides_driver};
+use crate::resolve::Selection;
+use crate::system::Session;
+use ptx::{Bindings, Shard, Splitting};
+
+/// What the steps of one link work with.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub selection: &'a Selection<'a>,
+    pub session: &'a Session,
+    pub cache: &'a Cache,
+}
+
+/// Some cubins, and what the tools said while making them.
+#[derive(Default)]
+pub struct Compiled {
+    pub cubins: Vec<Vec<u8>>,
+    pub messages: String,
+}
+
+/// A PTX module on its way to ptxas.
+pub struct Source<'a> {
+    pub program: &'a Program<'a>,
+    /// Its text, if that is in one piece.
+    pub text: Option<&'a [u8]>,
+    /// The objects that it came from.
+    pub objects: &'a [usize],
+    /// For people.
+    pub name: &'a str,
+    /// Sets its shared local names apart from those of other modules.
+    pub id: &'a str,
+    pub is_from_lto: bool,
+}
+
+/// Assembles a module as it is, into one cubin.
+pub fn assemble_whole(context: Context, ptxas: &Ptxas, text: &[u8], name: &str) -> Result<Compiled> {
+    let selection = context.selection;
+    let bindings = Bindings {
+        is_defined: &|name| selection.options.relocatable || selection.resolution.definition(name).is_some(),
+        overrides_driver: &|name| overrides_driver(selection, name),
+    };
+    ptxas.assemble(context, &bindings.apply(trim(text)).in_file(name)?, name)
+}
+
+/// Assembles what can run of a module, in shards.
+pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -> Result<Compiled> {
+    let (selection, options) = (context.selection, context.selection.options);
+    let is_superseded = |name: &[u8]| {
+        selection.resolution.definition(name).is_some_and(|winner| !source.objects.contains(&winner.input))
+    };
+    let splitting = Splitting {
+        is_needed: &|name| source.is_from_lto || plan.live.contains(name),
+        is_superseded: &is_superseded,
+        locals_are_private: source.is_from_lto,
+        may_split: !options.relocatable && ptxas.treats_functions_apart(),
+        limits_registers: ptxas.limits_registers(),
+        at_least: options.lto.partitions.unwrap_or(1),
+    };
+    let assemble_text = |text: &[u8]| assemble_whole(context, ptxas, text, source.name);
+    let shards = crate::system::timeline::time("split PTX", || splitting.shards(source.program));
+    let whole = source.text;
+    if let Some(text) = whole.filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole())) {
+        return assemble_text(text);
+    }
+    let run = |shard: &Shard| assemble_text(&shards.text(shard, source.id));
+    match (context.session.jobs.each(&shards.list, |shard| shard.weight, run), whole) {
+        (Ok(results), _) => {
+            let mut all = Compiled::default();
+            for result in results {
+                all.cubins.extend(result.cubins);
+                all.messages += &ptxas::without_line_numbers(&result.messages);
+            }
+            Ok(all)
+        }
+        // Only the user's own text gives line numbers that mean something.
+        (Err(error), Some(text)) if !source.is_from_lto && ptxas::is_about_lines(&error) => {
+            Err(assemble_text(text).err().unwrap_or(error))
+        }
+        (Err(error), _) => Err(error),
+    }
+}

@@ -1,0 +1,135 @@
+//! Errors and warnings: the fact, the places, and the next step.
+
+use crate::format::Malformed;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("{name}: {source}")]
+    Input { name: String, source: Malformed },
+    #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\noffload-link: error: "))]
+    Reported(Vec<Diagnostic>),
+}
+
+impl Error {
+    pub fn diagnostics(self) -> Vec<Diagnostic> {
+        match self {
+            Self::Reported(diagnostics) => diagnostics,
+            other => vec![Diagnostic::new(other)],
+        }
+    }
+
+    pub fn print(self) {
+        const LIMIT: usize = 20;
+        let diagnostics = self.diagnostics();
+        for diagnostic in diagnostics.iter().take(LIMIT) {
+            say(format_args!("offload-link: error: {diagnostic}"));
+        }
+        if diagnostics.len() > LIMIT {
+            say(format_args!("offload-link: and {} more errors", diagnostics.len() - LIMIT));
+        }
+    }
+
+    /// Fails unless there is nothing to report.
+    pub fn unless_empty(diagnostics: Vec<Diagnostic>) -> Result<()> {
+        if diagnostics.is_empty() { Ok(()) } else { Err(Self::Reported(diagnostics)) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub message: String,
+    pub notes: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), notes: Vec::new() }
+    }
+
+    pub fn note(mut self, note: impl Display) -> Self {
+        self.notes.push(note.to_string());
+        self
+    }
+
+    pub fn notes(self, notes: impl IntoIterator<Item = impl Display>) -> Self {
+        notes.into_iter().fold(self, Self::note)
+    }
+
+    /// Adds the first `limit` notes, then a count of the rest.
+    pub fn some_notes(self, limit: usize, notes: impl IntoIterator<Item = impl Display>) -> Self {
+        let mut notes = notes.into_iter();
+        let shown = self.notes(notes.by_ref().take(limit));
+        match notes.count() {
+            0 => shown,
+            rest => shown.note(format_args!("and {rest} more")),
+        }
+    }
+
+    pub fn fail<T>(self) -> Result<T> {
+        Err(self.into())
+    }
+
+    pub fn warn(&self) {
+        say(format_args!("offload-link: warning: {self}"));
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n>>> {note}"))
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Reported(vec![diagnostic])
+    }
+}
+
+pub fn fail<T>(message: impl Display) -> Result<T> {
+    Diagnostic::new(message).fail()
+}
+
+/// Prints a line on standard error. A closed stream does not fail a link.
+pub fn say(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Prints text on standard output. A reader that has gone, such as `head`, is no error.
+pub fn print(text: impl Display) {
+    let _ = io::stdout().write_all(text.to_string().as_bytes());
+}
+
+/// Joins items with commas.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub trait IoContext<T> {
+    /// Says what could not be done: "cannot `action` `path`".
+    fn cannot(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action, path: path.to_owned(), source })
+    }
+}
+
+pub trait InputContext<T> {
+    fn in_file(self, name: impl Display) -> Result<T>;
+}
+
+impl<T> InputContext<T> for Result<T, Malformed> {
+    fn in_file(self, name: impl Display) -> Result<T> {
+        self.map_err(|source| Error::Input { name: name.to_string(), source })
+    }
+}

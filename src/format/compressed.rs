@@ -1,0 +1,58 @@
+//! Payloads of containers, which are unpacked only when chosen.
+
+use super::{Malformed, Parsed, malformed};
+use std::borrow::Cow;
+
+/// The largest PTX on public record is under 1 GiB.
+const MAX_UNPACKED_SIZE: u64 = 4 << 30;
+/// Neither codec gets near this on real code, so a small file cannot claim much memory.
+const MAX_RATIO: u64 = 4096;
+const SIZE_FREE_OF_RATIO: u64 = 256 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Codec {
+    Lz4,
+    Zlib,
+    Zstd,
+}
+
+#[derive(Clone, Debug)]
+pub enum Payload<'a> {
+    Stored(&'a [u8]),
+    Compressed { codec: Codec, bytes: &'a [u8], size: u64 },
+    Unpacked(Vec<u8>),
+}
+
+impl<'a> Payload<'a> {
+    pub fn bytes(&self) -> Parsed<Cow<'a, [u8]>> {
+        match *self {
+            Self::Stored(bytes) => Ok(Cow::Borrowed(bytes)),
+            Self::Compressed { codec, bytes, size } => decompress(codec, bytes, size).map(Cow::Owned),
+            Self::Unpacked(ref bytes) => Ok(Cow::Owned(bytes.clone())),
+        }
+    }
+}
+
+pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
+    let limit = (bytes.len() as u64 * MAX_RATIO).clamp(SIZE_FREE_OF_RATIO, MAX_UNPACKED_SIZE);
+    let mut unpacked = Vec::new();
+    if size > limit || unpacked.try_reserve_exact(size as usize).is_err() {
+        return malformed(format!("compressed code claims {size} bytes, beyond the limit of {limit} or free memory"));
+    }
+    let damaged = |error: &dyn std::fmt::Display| Malformed(format!("damaged compressed code: {error}"));
+    match codec {
+        Codec::Zstd => zstd::bulk::Decompressor::new()
+            .and_then(|mut zstd| zstd.decompress_to_buffer(bytes, &mut unpacked))
+            .map(drop)
+            .map_err(|error| damaged(&error))?,
+        Codec::Lz4 => unpacked = lz4_flex::block::decompress(bytes, size as usize).map_err(|error| damaged(&error))?,
+        Codec::Zlib => {
+            unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size as usize)
+                .map_err(|error| damaged(&error))?;
+        }
+    }
+    if unpacked.len() as u64 != size {
+        return Err(damaged(&"its size is not the one stated"));
+    }
+    Ok(unpacked)
+}

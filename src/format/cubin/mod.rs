@@ -1,0 +1,141 @@
+//! Cubins, in ELF ABI 7 (CUDA 12 below sm_100) and ABI 8.
+
+mod graph;
+mod patch;
+
+pub use graph::{Graph, Node, Space, StackSize};
+pub use patch::{cut_names, rebind};
+
+use super::bytes::Fields;
+use super::elf::{Elf, RawSymbol};
+use super::{Binding, Parsed, Symbol};
+use crate::target::{Sm, SmVariant};
+use object::LittleEndian as Le;
+use object::read::elf::{FileHeader, Sym};
+
+pub const MACHINE: u16 = 190;
+
+/// Routines that the driver supplies at load time, and nvlink leaves undefined (CUDA 13.0).
+const DRIVER_SYMBOLS: &[&str] = &[
+    "vprintf",
+    "vfprintf",
+    "malloc",
+    "free",
+    "__assertfail",
+    "__profile",
+    "cudaGraphLaunch",
+    "cudaGraphSetConditional",
+    "cudaGraphKernelNodeSetParam",
+    "cudaGraphKernelNodeSetGridDim",
+    "cudaGraphKernelNodeSetEnabled",
+    "cudaGraphKernelNodeUpdatesApply",
+    "cnpCtxSynchronize",
+    "cnpFuncGetAttribute",
+    "cnpSetLastError",
+    "cnpDeviceGetAttribute",
+    "cnpDeviceGetName",
+    "cnpDeviceGetTotalMem",
+    "cnpEventCreate",
+    "cnpEventDestroy",
+    "cnpEventRecord",
+    "cnpStreamCreate",
+    "cnpStreamDestroy",
+    "cnpStreamWaitEvent",
+    "cnpLaunchDevice",
+    "cnpLaunchDeviceV2",
+    "cnpGetCacheConfig",
+    "cnpGetDevice",
+    "cnpGetDeviceCount",
+    "cnpGetLastError",
+    "cnpGetLimit",
+    "cnpGetParameterBuffer",
+    "cnpGetParameterBufferV2",
+    "cnpGetSharedMemConfig",
+];
+
+pub fn is_driver_symbol(name: &[u8]) -> bool {
+    name.starts_with(b"__cuda_syscall") || DRIVER_SYMBOLS.iter().any(|driver| driver.as_bytes() == name)
+}
+
+/// References that ptxas adds to every object from sm_90 on, for nvlink and the driver alone.
+fn is_placeholder(name: &[u8]) -> bool {
+    name.starts_with(b"__UDT") || name.starts_with(b"__UFT") || name.starts_with(b".nv.")
+}
+
+fn is_kernel(symbol: &RawSymbol) -> bool {
+    symbol.st_other().0 & 0x10 != 0
+}
+
+pub struct Cubin<'a> {
+    elf: Elf<'a>,
+}
+
+/// What `.note.nv.cuinfo`, or the header of ABI 7, says of a cubin's making.
+#[derive(Clone, Copy, Debug)]
+pub struct Provenance {
+    pub virtual_sm: u16,
+    /// 130 is CUDA 13.0.
+    pub toolkit: u32,
+}
+
+impl<'a> Cubin<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
+        Ok(Self { elf: Elf::parse(bytes)? })
+    }
+
+    pub fn sm(&self) -> Sm {
+        let flags = self.elf.flags();
+        let (number, specific) = if self.elf.abi_version() < 8 {
+            (flags & 0xff, flags & 0x800 != 0)
+        } else {
+            // CUDA 13 moved the `a` suffix from the flags into an attribute.
+            let compat = self.elf.section(".nv.compat").unwrap_or_default();
+            let marked = attributes(compat).any(|(attribute, value)| attribute == 9 && value == [1, 0]);
+            (flags >> 8 & 0xff, marked || flags & 0x8 != 0)
+        };
+        Sm { number: number as u16, variant: if specific { SmVariant::Specific } else { SmVariant::Plain } }
+    }
+
+    pub fn provenance(&self) -> Option<Provenance> {
+        if self.elf.abi_version() < 8 {
+            let virtual_sm = (self.elf.flags() >> 16 & 0xff) as u16;
+            return Some(Provenance { virtual_sm, toolkit: self.elf.header.e_version(Le) });
+        }
+        let note = Fields { bytes: self.elf.section(".note.nv.cuinfo").ok()?, what: "note" };
+        Some(Provenance { virtual_sm: note.u16(26).ok()? as u16, toolkit: note.u32(28).ok()? as u32 })
+    }
+
+    pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
+        let mut symbols = self.elf.global_symbols(is_kernel)?;
+        symbols.retain(|symbol| symbol.is_defined() || !is_placeholder(symbol.name));
+        Ok(symbols)
+    }
+
+    /// Whether it was compiled with `-G`.
+    pub fn has_debug_information(&self) -> bool {
+        self.elf.section(".nv_debug_info_reg_sass").is_ok_and(|section| !section.is_empty())
+    }
+
+    pub fn graph(&self) -> Parsed<Graph<'a>> {
+        Graph::read(&self.elf)
+    }
+
+    /// The functions that a linked image leaves to the driver.
+    pub fn open_references(&self) -> Parsed<Vec<&'a [u8]>> {
+        let is_open =
+            |symbol: &Symbol| symbol.binding == Binding::Undefined && symbol.kind != super::SymbolKind::Variable;
+        Ok(self.symbols()?.into_iter().filter(is_open).map(|symbol| symbol.name).collect())
+    }
+}
+
+/// The (attribute, value) records of `.nv.info` and `.nv.compat`.
+fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    const SIZED: u8 = 4;
+    std::iter::from_fn(move || {
+        let (head, rest) = bytes.split_first_chunk::<4>()?;
+        let length = usize::from(u16::from_le_bytes([head[2], head[3]]));
+        let (value, rest) = if head[0] == SIZED { rest.split_at_checked(length)? } else { (&head[2..], rest) };
+        bytes = rest;
+        Some((head[1], value))
+    })
+}

@@ -1,0 +1,201 @@
+//! File formats. Each is known by its content, and each reader borrows from the bytes it is given.
+
+pub mod amdgpu;
+pub mod bitcode;
+mod bundle;
+mod bytes;
+mod compressed;
+pub mod cubin;
+pub mod elf;
+pub mod fatbin;
+pub mod host;
+mod offload;
+pub mod ptx;
+pub mod spirv;
+mod symbol;
+
+pub use compressed::Payload;
+pub use symbol::{Binding, Symbol, SymbolKind, demangle};
+
+use crate::target::{Target, Vendor};
+use elf::Elf;
+
+/// Why some bytes cannot be used. The caller adds the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub String);
+
+pub type Parsed<T> = Result<T, Malformed>;
+
+impl From<object::Error> for Malformed {
+    fn from(error: object::Error) -> Self {
+        Self(format!("truncated or damaged: {error}"))
+    }
+}
+
+pub(crate) fn malformed<T>(reason: impl Into<String>) -> Parsed<T> {
+    Err(Malformed(reason.into()))
+}
+
+/// The forms that device code takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Cubin,
+    Ptx,
+    Bitcode(Vendor),
+    /// What nvcc's `-dlto` writes. Only nvlink can read it.
+    NvidiaLto,
+    AmdgpuObject,
+    Spirv,
+}
+
+impl Format {
+    pub fn vendor(self) -> Vendor {
+        match self {
+            Self::Cubin | Self::Ptx | Self::NvidiaLto => Vendor::Nvidia,
+            Self::Bitcode(vendor) => vendor,
+            Self::AmdgpuObject => Vendor::Amd,
+            Self::Spirv => Vendor::Spirv,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cubin => "cubin",
+            Self::Ptx => "PTX",
+            Self::Bitcode(_) => "bitcode",
+            Self::NvidiaLto => "LTO-IR",
+            Self::AmdgpuObject => "AMDGPU object",
+            Self::Spirv => "SPIR-V",
+        }
+    }
+
+    pub fn is_machine_code(self) -> bool {
+        matches!(self, Self::Cubin | Self::AmdgpuObject)
+    }
+
+    /// The symbols that other objects can see, and the ones wanted from them.
+    pub fn symbols(self, bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
+        match self {
+            Self::Cubin => cubin::Cubin::parse(bytes)?.symbols(),
+            Self::Ptx => Ok(ptx::Module::parse(bytes)?.symbols()),
+            Self::Bitcode(_) => bitcode::Bitcode::parse(bytes)?.symbols(),
+            Self::NvidiaLto => Ok(Vec::new()),
+            Self::AmdgpuObject => amdgpu::symbols(&Elf::parse(bytes)?),
+            Self::Spirv => spirv::symbols(bytes),
+        }
+    }
+
+    /// The architecture that the code names, if any.
+    pub fn built_for(self, bytes: &[u8]) -> Parsed<Option<Target>> {
+        Ok(match self {
+            Self::Cubin => Some(Target::Nvptx(cubin::Cubin::parse(bytes)?.sm())),
+            Self::Ptx => Some(Target::Nvptx(ptx::Header::parse(bytes)?.target)),
+            Self::Bitcode(_) => bitcode::Bitcode::parse(bytes)?.describe()?.target,
+            Self::NvidiaLto => None,
+            Self::AmdgpuObject => amdgpu::target_id(&Elf::parse(bytes)?).map(Target::Amdgpu),
+            Self::Spirv => Some(Target::Spirv),
+        })
+    }
+
+    /// Whether code of this format, built for `built_for`, can go into a link for `target`.
+    pub fn fits(self, built_for: Option<&Target>, target: &Target) -> bool {
+        match (self, built_for, target) {
+            _ if self.vendor() != target.vendor() => false,
+            (Self::Cubin, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.links_cubin(*code),
+            (Self::Ptx, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.assembles_ptx(*code),
+            (_, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.number >= code.number,
+            (Self::AmdgpuObject, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => id.links_object(code),
+            (_, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => id.compiles_bitcode(code),
+            _ => true,
+        }
+    }
+}
+
+/// One translation unit compiled one way.
+#[derive(Clone, Debug)]
+pub struct Build<'a> {
+    pub format: Format,
+    pub payload: Payload<'a>,
+    /// The architecture that its container states.
+    pub label: Option<Target>,
+    /// The ptxas options that nvcc recorded beside PTX.
+    pub ptxas_options: &'a [u8],
+}
+
+impl<'a> Build<'a> {
+    fn stored(format: Format, bytes: &'a [u8], label: Option<Target>) -> Self {
+        Self { format, payload: Payload::Stored(bytes), label, ptxas_options: b"" }
+    }
+
+    pub fn built_for(&self) -> Parsed<Option<Target>> {
+        match &self.label {
+            Some(label) => Ok(Some(label.clone())),
+            None => self.format.built_for(&self.payload.bytes()?),
+        }
+    }
+}
+
+/// One translation unit. A link takes one of its builds.
+#[derive(Clone, Debug, Default)]
+pub struct Module<'a> {
+    pub builds: Vec<Build<'a>>,
+    /// The id under which an nvcc object registers itself with the CUDA runtime.
+    pub registration: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Device,
+    /// An object or bitcode for a CPU, which may carry device code.
+    HostObject,
+    /// A shared library or executable for a CPU.
+    HostImage,
+    Unrecognised,
+}
+
+#[derive(Clone, Debug)]
+pub struct Contents<'a> {
+    pub kind: FileKind,
+    pub modules: Vec<Module<'a>>,
+}
+
+/// Finds the device code in a file or archive member.
+pub fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
+    let contents = |kind, modules| Ok(Contents { kind, modules });
+    if let Some(format) = identify(bytes)? {
+        let builds = vec![Build::stored(format, bytes, None)];
+        contents(FileKind::Device, vec![Module { builds, registration: None }])
+    } else if elf::is_elf(bytes) {
+        host::read(bytes)
+    } else if bitcode::is_bitcode(bytes) {
+        contents(FileKind::HostObject, Vec::new())
+    } else if fatbin::is_fatbin(bytes) {
+        contents(FileKind::Device, fatbin::read(bytes)?)
+    } else if offload::is_offload_binary(bytes) {
+        contents(FileKind::Device, offload::read(bytes)?)
+    } else if bundle::is_bundle(bytes) {
+        contents(FileKind::Device, vec![bundle::read(bytes)?])
+    } else {
+        contents(FileKind::Unrecognised, Vec::new())
+    }
+}
+
+/// The format of bare device code. Containers and host code have none.
+pub fn identify(bytes: &[u8]) -> Parsed<Option<Format>> {
+    Ok(if elf::is_elf(bytes) {
+        match elf::machine(bytes)? {
+            cubin::MACHINE => Some(Format::Cubin),
+            amdgpu::MACHINE => Some(Format::AmdgpuObject),
+            _ => None,
+        }
+    } else if bitcode::is_bitcode(bytes) {
+        Vendor::from_triple(&bitcode::Bitcode::parse(bytes)?.triple()?).map(Format::Bitcode)
+    } else if spirv::is_spirv(bytes) {
+        Some(Format::Spirv)
+    } else if bytes.starts_with(b"\xED\x43\x4E\x7F") {
+        Some(Format::NvidiaLto)
+    } else {
+        ptx::is_ptx(bytes).then_some(Format::Ptx)
+    })
+}

@@ -1,0 +1,76 @@
+//! Symbols, as every format presents them to the resolver.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub binding: Binding,
+    pub kind: SymbolKind,
+    /// In bytes, or zero where the format does not say.
+    pub size: u64,
+    pub hidden: bool,
+    /// An inline definition whose address does not matter, so that each user may keep a copy.
+    pub copyable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Undefined,
+    WeakUndefined,
+    Weak,
+    Common,
+    Strong,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Function,
+    Kernel,
+    Variable,
+}
+
+impl SymbolKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Function => "function",
+            Self::Kernel => "kernel",
+            Self::Variable => "variable",
+        }
+    }
+}
+
+impl<'a> Symbol<'a> {
+    pub fn new(name: &'a [u8], binding: Binding, kind: SymbolKind) -> Self {
+        Self { name, binding, kind, size: 0, hidden: false, copyable: false }
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !matches!(self.binding, Binding::Undefined | Binding::WeakUndefined)
+    }
+}
+
+impl Binding {
+    pub fn new(defined: bool, weak: bool) -> Self {
+        match (defined, weak) {
+            (true, true) => Self::Weak,
+            (true, false) => Self::Strong,
+            (false, true) => Self::WeakUndefined,
+            (false, false) => Self::Undefined,
+        }
+    }
+}
+
+/// The name as its author wrote it. Suffixes that linking adds after `$` are dropped.
+pub fn demangle(name: &[u8]) -> String {
+    let text = &*String::from_utf8_lossy(super::ptx::original_name(name));
+    if let Ok(rust) = rustc_demangle::try_demangle(text) {
+        let readable = format!("{rust:#}");
+        // C++ variables in namespaces also parse as Rust, with the same result.
+        if text.starts_with("_R") || text.ends_with('E') {
+            return readable;
+        }
+    }
+    text.starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(text.as_bytes()).ok()?.demangle().ok())
+        .flatten()
+        .unwrap_or_else(|| text.to_owned())
+}

@@ -1,0 +1,90 @@
+//! Builds the object that carries the linked images and registers them, as `nvcc -dlink` would.
+
+use crate::cache::Cache;
+use crate::cli::Options;
+use crate::driver::{Link, Linked};
+use crate::error::{Diagnostic, Result, fail};
+use crate::format::elf::Elf;
+use crate::link::nvidia::{fatbinary, registration};
+use crate::system::{Invocation, Session, variable};
+use crate::target::Target;
+use crate::tools::cuda::Toolkit;
+use crate::tools::llvm::Llvm;
+use crate::tools::{identity, on_path};
+use std::path::PathBuf;
+
+const SOURCE: &str = include_str!("registration.c");
+const OBJECT: &str = "registration.o";
+
+fn compiler(options: &Options) -> Result<PathBuf> {
+    let found = match &options.nvcc.host_compiler {
+        Some(named) => on_path(named),
+        None => variable("CC")
+            .and_then(on_path)
+            .or_else(|| ["cc", "gcc"].into_iter().find_map(on_path))
+            .or_else(|| Llvm::program(&options.tools, "clang")),
+    };
+    found.ok_or_else(|| {
+        Diagnostic::new("cannot find a C compiler for the registration object")
+            .note("name one with --host-ccbin=PROGRAM")
+            .into()
+    })
+}
+
+/// Returns the object, and whether it registers the device runtime too.
+pub fn build(
+    done: &[(&Link, Linked)],
+    options: &Options,
+    toolkit: &Toolkit,
+    session: &Session,
+) -> Result<(PathBuf, bool)> {
+    // The lists differ only where some architecture needs the device runtime.
+    let ids = done
+        .iter()
+        .map(|(_, linked)| registration::ids(&linked.product.registration))
+        .max_by_key(Vec::len)
+        .unwrap_or_default();
+    if let Some(id) =
+        ids.iter().find(|id| !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'))
+    {
+        return fail(format_args!("an nvcc object has the damaged module id {id:?}"));
+    }
+    let source =
+        format!("#define OBJECTS(X){}\n{SOURCE}", ids.iter().map(|id| format!(" X({id})")).collect::<String>());
+    let images: Vec<_> = done
+        .iter()
+        .filter_map(
+            |(link, linked)| {
+                if let Target::Nvptx(sm) = link.target { Some((*sm, &linked.product.image[..])) } else { None }
+            },
+        )
+        .collect();
+    let (compiler, packer, cache) = (compiler(options)?, toolkit.tool("fatbinary")?, Cache::open(options, None));
+    let key = cache.key("registration", |key| {
+        images
+            .iter()
+            .fold(key.with(&source).with([&compiler, &packer].map(|tool| identity(tool))), |key, (sm, image)| {
+                key.with(sm.to_string()).with(image)
+            })
+    });
+    let directory = session.scratch.directory("registration")?;
+    if let Some(parts) = cache.get(key) {
+        directory.write(OBJECT, &parts.concat())?;
+    } else {
+        directory
+            .write("image.fatbin", &fatbinary::pack(session, toolkit, &images, fatbinary::Purpose::DeviceLink)?)?;
+        directory.write("registration.c", source.as_bytes())?;
+        let arguments = ["-x", "c", "-std=gnu99", "-fPIC", "-w", "-pipe", "-c", "registration.c", "-o", OBJECT];
+        let invocation = Invocation::new("the C compiler", &compiler)
+            .args(arguments)
+            .within(directory.path())
+            .about("the registration object");
+        let finished = session.run(&invocation)?;
+        match directory.read(OBJECT).filter(|object| finished.status.success() && Elf::parse_complete(object).is_ok()) {
+            Some(object) => cache.put(key, &[object]),
+            None => return finished.failure(&invocation, finished.text().lines()).fail(),
+        }
+    }
+    session.clear_progress();
+    Ok((directory.path().join(OBJECT), ids.iter().any(|id| registration::is_device_runtime(id))))
+}

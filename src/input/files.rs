@@ -1,0 +1,76 @@
+//! Opens each file once, however many targets read it.
+//!
+//! Mappings are never unmapped: every later phase borrows from them until the process ends.
+
+use crate::error::{Diagnostic, IoContext, Result, fail};
+use crate::system::Stamp;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub struct File {
+    pub path: &'static Path,
+    pub bytes: &'static [u8],
+    /// `None` for a pipe.
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Default)]
+pub struct Files(Mutex<BTreeMap<&'static Path, &'static File>>);
+
+fn load(path: &Path) -> std::io::Result<File> {
+    let mut file = fs::File::open(path)?;
+    let metadata = file.metadata()?;
+    let bytes: &[u8] = if metadata.is_file() {
+        // SAFETY: the mapping is only read. A file that changes is caught before anything is
+        // published, and one that shrinks ends in our SIGBUS handler.
+        Box::leak(Box::new(unsafe { memmap2::Mmap::map(&file) }?))
+    } else {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        bytes.leak()
+    };
+    Ok(File { path: Box::leak(path.into()), bytes, stamp: metadata.is_file().then(|| Stamp::new(&metadata)) })
+}
+
+impl Files {
+    fn opened(&self) -> MutexGuard<'_, BTreeMap<&'static Path, &'static File>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn open(&self, path: &Path) -> Result<&'static File> {
+        let mut opened = self.opened();
+        if let Some(file) = opened.get(path) {
+            return Ok(file);
+        }
+        let file = match load(path) {
+            Err(_) if path.as_os_str().as_encoded_bytes().starts_with(b"#") => {
+                let problem = Diagnostic::new(format_args!("cannot open {}", path.display()));
+                return problem.note("a response file has no comments: # starts a file name").fail();
+            }
+            loaded => &*Box::leak(Box::new(loaded.cannot("open", path)?)),
+        };
+        opened.insert(file.path, file);
+        Ok(file)
+    }
+
+    pub fn all(&self) -> Vec<&'static File> {
+        self.opened().values().copied().collect()
+    }
+
+    /// Whether `path` is one of the files read, under any name.
+    pub fn includes(&self, path: &Path) -> bool {
+        Stamp::of(path)
+            .is_some_and(|other| self.all().iter().filter_map(|file| file.stamp).any(|stamp| stamp.is_same_file(other)))
+    }
+
+    /// What was made from a file that changed may mix its old and new contents.
+    pub fn check_unchanged(&self) -> Result<()> {
+        match self.all().iter().find(|file| file.stamp.is_some() && Stamp::of(file.path) != file.stamp) {
+            Some(file) => fail(format_args!("{} changed during the link", file.path.display())),
+            None => Ok(()),
+        }
+    }
+}

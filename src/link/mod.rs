@@ -1,0 +1,63 @@
+//! The back ends: each turns a selection into an image with its vendor's tools.
+
+mod amdgpu;
+pub mod nvidia;
+mod spirv;
+
+use crate::compile::Context;
+use crate::digest::Key;
+use crate::error::{Diagnostic, Result};
+use crate::resolve::Selection;
+use crate::target::Target;
+use crate::tools::cuda::Toolkit;
+
+/// All that a link leaves behind, and so all that the cache keeps of it.
+#[derive(Default)]
+pub struct Product {
+    pub image: Vec<u8>,
+    /// nvlink's list of the objects that the host registers.
+    pub registration: Vec<u8>,
+    /// What the tools printed. Inputs have their [`crate::diagnose::piece_name`] here.
+    pub messages: String,
+}
+
+pub enum Outcome {
+    Linked(Product),
+    /// Code generation brought up these symbols, so resolution has to run again with them.
+    Needs(Vec<Vec<u8>>),
+}
+
+pub trait Backend {
+    /// Adds what the product depends on, beyond the options and the chosen objects' code.
+    fn identify(&self, selection: &Selection, key: Key) -> Key;
+
+    /// What [`Self::link`] would do, a line for each step.
+    fn describe(&self, context: Context) -> Result<Vec<String>>;
+
+    fn link(&self, context: Context) -> Result<Outcome>;
+
+    /// The kernels that the image must have.
+    fn expected_kernels(&self, selection: &Selection) -> Result<Vec<&'static [u8]>> {
+        Ok(selection.chosen().map(|(_, object)| object.kernels()).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// What the user should know of a link that worked, beyond what its tools said.
+    fn advice(&self, _selection: &Selection) -> Vec<Diagnostic> {
+        Vec::new()
+    }
+}
+
+/// `toolkit` overrides the search for one.
+pub fn backend(selection: &Selection, toolkit: Option<&Toolkit>) -> Result<Box<dyn Backend>> {
+    Ok(match selection.target {
+        Target::Nvptx(sm) => Box::new(nvidia::Nvidia::new(selection, *sm, toolkit)?),
+        Target::Amdgpu(id) => Box::new(amdgpu::Amdgpu::new(selection, id)?),
+        Target::Spirv => Box::new(spirv::Spirv::new(selection)?),
+    })
+}
+
+fn reject_unknown_options(selection: &Selection) -> Result<()> {
+    crate::error::Error::unless_empty(
+        selection.options.forwarded.unknown.iter().map(|word| crate::cli::unknown_option(word)).collect(),
+    )
+}

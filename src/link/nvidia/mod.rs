@@ -1,0 +1,211 @@
+//! NVIDIA: bitcode and PTX become cubins, and nvlink links those.
+
+mod driver_calls;
+pub mod fatbinary;
+mod nvlink;
+mod pieces;
+pub mod registration;
+
+pub use pieces::Piece;
+
+use super::{Backend, Outcome, Product};
+use crate::compile::{Context, Lto};
+use crate::diagnose;
+use crate::digest::Key;
+use crate::error::{Diagnostic, InputContext, Result, fail};
+use crate::format::cubin::Cubin;
+use crate::format::{Format, host};
+use crate::input::Object;
+use crate::plan::{Plan, Step};
+use crate::resolve::Selection;
+use crate::system::timeline;
+use crate::target::Sm;
+use crate::tools::cuda::Toolkit;
+use pieces::Made;
+use std::path::PathBuf;
+
+pub struct Nvidia {
+    sm: Sm,
+    /// `None` when the link ends after LTO, which needs no CUDA.
+    toolkit: Option<Toolkit>,
+    lto: Option<Lto>,
+    launcher: Option<PathBuf>,
+}
+
+impl Nvidia {
+    pub fn new(selection: &Selection, sm: Sm, toolkit: Option<&Toolkit>) -> Result<Self> {
+        let options = selection.options;
+        super::reject_unknown_options(selection)?;
+        let toolkit = match toolkit {
+            _ if options.lto.emit.is_some() => None,
+            Some(toolkit) => Some(toolkit.clone()),
+            None => Some(Toolkit::find(options)?),
+        };
+        let has_bitcode = selection.chosen().any(|(_, object)| object.is_bitcode());
+        let find_launcher = |name: &PathBuf| {
+            crate::tools::on_path(name)
+                .ok_or_else(|| Diagnostic::new(format_args!("--launcher: cannot find {}", name.display())))
+        };
+        let launcher = options.tools.launcher.as_ref().map(find_launcher).transpose()?;
+        Ok(Self { sm, toolkit, lto: has_bitcode.then(|| Lto::find(selection, sm)).transpose()?, launcher })
+    }
+
+    fn lto(&self) -> Result<&Lto> {
+        self.lto.as_ref().map_or_else(|| fail("there is no bitcode to write out: compile with -flto"), Ok)
+    }
+
+    /// `--lto-emit-llvm`, `--lto-emit-asm` and rustc want the one unit's result.
+    fn emit(&self, context: Context, plan: &Plan) -> Result<Outcome> {
+        let (selection, lto) = (context.selection, self.lto()?);
+        if let Some((_, object)) =
+            selection.chosen().find(|(_, object)| !object.is_bitcode() && selection.options.lto.exports_only_roots)
+        {
+            return fail(format_args!(
+                "{} is {}, but rustc's PTX output can be made only from bitcode",
+                object.name(),
+                object.format.name()
+            ));
+        }
+        let Some(Step::Optimise(unit)) = plan.steps.iter().find(|step| matches!(step, Step::Optimise(_))) else {
+            return fail("no bitcode");
+        };
+        let optimised = lto.optimise(context, unit, &pieces::subject(selection, &unit.objects()))?;
+        if selection.options.lto.emit == Some(crate::cli::Emit::Assembly) {
+            let program = crate::format::ptx::Program::parse(&[&optimised.parts[0]]).in_file("LLVM's output")?;
+            let late = pieces::late_references(selection, unit, &program);
+            if !late.is_empty() {
+                return Ok(Outcome::Needs(late));
+            }
+        }
+        let messages = pieces::name_modules(selection, unit, &optimised.messages);
+        Ok(Outcome::Linked(Product { image: optimised.parts.concat(), messages, ..Product::default() }))
+    }
+}
+
+impl Backend for Nvidia {
+    fn identify(&self, selection: &Selection, key: Key) -> Key {
+        let compiles = selection.chosen().any(|(_, object)| object.format != Format::Cubin);
+        let tools = self.toolkit.as_ref().map(|toolkit| {
+            (toolkit.nvlink.identity(), toolkit.ptxas().ok().filter(|_| compiles).map(|ptxas| ptxas.identity()))
+        });
+        let mut key = key
+            .with(tools)
+            .with(self.lto.as_ref().map(|lto| lto.tool().identity()))
+            .with(nvlink::arguments(selection, self.sm));
+        key = key.with(nvlink::device_runtime(selection).map(|runtime| runtime.bytes));
+        key = key.with(
+            self.toolkit
+                .as_ref()
+                .and_then(|toolkit| nvlink::libnvvm(selection, toolkit))
+                .map(|library| crate::tools::identity(&library)),
+        );
+        // What the host names decides what nvlink and LTO keep.
+        let is_consulted = |entry: &crate::input::Entry| {
+            self.lto.is_some()
+                || selection
+                    .members
+                    .iter()
+                    .any(|member| std::ptr::eq(selection.objects[*member].entry.bytes, entry.bytes))
+        };
+        for (entry, _) in selection.other.iter().filter(|(entry, _)| is_consulted(entry)) {
+            key = key.with(host::device_references(entry.bytes).ok());
+        }
+        for object in selection.members.iter().map(|member| &selection.objects[*member]) {
+            key = key.with(object.registration().map(|id| (id, host::container(object.entry.bytes, id).ok())));
+            key = key.with(object.build().map(|build| build.ptxas_options));
+        }
+        key
+    }
+
+    fn describe(&self, context: Context) -> Result<Vec<String>> {
+        let selection = context.selection;
+        let (mut lines, mut inputs) = (Vec::new(), Vec::new());
+        for step in Plan::new(selection, &context.session.jobs)?.steps {
+            let objects = step.objects();
+            let (object, subject) = (&selection.objects[objects[0]], pieces::subject(selection, &objects));
+            if let Step::Optimise(unit) = &step {
+                let (settings, names) = (
+                    self.lto()?.settings(selection, unit)?,
+                    objects.iter().map(|index| selection.objects[*index].name()),
+                );
+                let llvm = self.lto()?.tool().path.display();
+                lines.push(format!(
+                    "{llvm} -O{} -mcpu={} -mattr={}  # {}",
+                    settings.level,
+                    settings.cpu,
+                    settings.features,
+                    crate::error::list(names)
+                ));
+            }
+            if let Some(toolkit) = self.toolkit.as_ref().filter(|_| object.format == Format::Ptx || object.is_bitcode())
+            {
+                lines.push(self.ptxas(toolkit, selection, object).invocation(&subject)?.to_string());
+            }
+            inputs.push(subject);
+        }
+        lines.extend(
+            self.toolkit
+                .as_ref()
+                .map(|toolkit| nvlink::invocation(selection, toolkit, self.sm).args(inputs).about("").to_string()),
+        );
+        Ok(lines)
+    }
+
+    fn link(&self, context: Context) -> Result<Outcome> {
+        let plan = timeline::time("plan", || Plan::new(context.selection, &context.session.jobs))?;
+        let Some(toolkit) = &self.toolkit else { return self.emit(context, &plan) };
+        let mut made = Made::default();
+        let (light, heavy): (Vec<&Step>, Vec<&Step>) =
+            plan.steps.iter().partition(|step| !pieces::runs_tools(context.selection, step));
+        let weight =
+            |step: &&Step| step.objects().iter().map(|index| context.selection.objects[*index].bytes.len()).sum();
+        let make = |step: &&Step| self.make(context, &plan, toolkit, step);
+        for part in context.session.jobs.each(&heavy, weight, make)?.into_iter().map(Ok).chain(light.iter().map(make)) {
+            made.append(part?);
+        }
+        if !made.late_references.is_empty() {
+            return Ok(Outcome::Needs(made.late_references));
+        }
+        made.pieces.sort_by_key(|piece| piece.objects[0]);
+        let mut product = nvlink::link(context, toolkit, self.sm, &made.pieces)?;
+        driver_calls::check(context.selection, &product.image)?;
+        product.messages.insert_str(0, &made.messages);
+        Ok(Outcome::Linked(product))
+    }
+
+    fn expected_kernels(&self, selection: &Selection) -> Result<Vec<&'static [u8]>> {
+        let mut kernels = Vec::new();
+        for (_, object) in selection.chosen() {
+            kernels.extend(match object.registration() {
+                None => object.kernels()?,
+                // nvlink removes the kernels of nvcc objects that no host code launches.
+                Some(_) => host::launched_kernels(object.entry.bytes).in_file(object.name())?,
+            });
+        }
+        let wanted = &selection.options.nvcc.kernels_used;
+        let is_wanted =
+            |kernel: &[u8], pattern: &Vec<u8>| host::NamePattern(&[b"*", &pattern[..], b"*"].concat()).matches(kernel);
+        kernels.retain(|kernel| wanted.is_empty() || wanted.iter().any(|pattern| is_wanted(kernel, pattern)));
+        Ok(kernels)
+    }
+
+    /// nvlink gives the image the oldest virtual architecture of its inputs, and libraries such as
+    /// CUB then choose their tuning by that.
+    fn advice(&self, selection: &Selection) -> Vec<Diagnostic> {
+        let virtual_sm = |object: &Object| Some(Cubin::parse(object.bytes).ok()?.provenance()?.virtual_sm);
+        let cubins =
+            selection.chosen().filter(|(_, object)| object.format == Format::Cubin && object.registration().is_some());
+        let cubins: Vec<(u16, &Object)> =
+            cubins.filter_map(|(_, object)| Some((virtual_sm(object)?, object))).collect();
+        let newest = cubins.iter().map(|(sm, _)| *sm).max().unwrap_or(0);
+        let older = cubins.iter().filter(|(sm, _)| *sm < newest);
+        let Some(oldest) = older.clone().map(|(sm, _)| *sm).min() else { return Vec::new() };
+        let warning = Diagnostic::new(format_args!(
+            "the image's virtual architecture drops from compute_{newest} to compute_{oldest}"
+        ));
+        vec![warning.some_notes(
+            diagnose::PLACES_SHOWN,
+            older.map(|(sm, object)| format!("{} was compiled for compute_{sm}", object.name())),
+        )]
+    }
+}

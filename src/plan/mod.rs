@@ -1,0 +1,115 @@
+//! Turns a selection into the steps of an NVIDIA link. The plan is plain data.
+
+mod liveness;
+mod units;
+
+pub use units::{Role, Unit, UnitModule};
+
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::format::{Binding, Format, SymbolKind, cubin};
+use crate::resolve::Selection;
+use crate::system::Jobs;
+use foldhash::{HashMap, HashMapExt, HashSet};
+use liveness::Liveness;
+
+pub enum Step {
+    /// An object that nvlink takes as it is.
+    Forward(usize),
+    Assemble(usize),
+    Optimise(Unit),
+    /// An nvcc object, which nvlink has to see as a host object in order to register it.
+    Register(usize),
+}
+
+impl Step {
+    /// The objects that it is about.
+    pub fn objects(&self) -> Vec<usize> {
+        match self {
+            Self::Forward(object) | Self::Assemble(object) | Self::Register(object) => vec![*object],
+            Self::Optimise(unit) => unit.objects(),
+        }
+    }
+}
+
+pub struct Plan {
+    /// In the command-line order of their first objects.
+    pub steps: Vec<Step>,
+    /// The global names that a kernel, a variable or a root can reach.
+    pub live: HashSet<&'static [u8]>,
+    /// For each object, the definitions that need another binding for nvlink to choose as we did.
+    pub rebindings: HashMap<usize, HashMap<&'static [u8], Binding>>,
+}
+
+impl Plan {
+    pub fn new(selection: &Selection, jobs: &Jobs) -> Result<Self> {
+        let mut steps = Vec::new();
+        let mut has_bitcode = false;
+        for index in selection.members.iter().copied() {
+            match selection.objects[index].format {
+                _ if selection.objects[index].registration().is_some() => steps.push(Step::Register(index)),
+                _ if selection.options.targets.is_virtual => {}
+                Format::Bitcode(_) => has_bitcode = true,
+                Format::Ptx => steps.push(Step::Assemble(index)),
+                _ => steps.push(Step::Forward(index)),
+            }
+        }
+        let compiles = has_bitcode || steps.iter().any(|step| matches!(step, Step::Assemble(_)));
+        let liveness = if compiles { Liveness::new(selection, jobs)? } else { Liveness::default() };
+        if has_bitcode {
+            steps.extend(units::form(selection, &liveness)?.into_iter().map(Step::Optimise));
+            steps.sort_by_cached_key(|step| step.objects().first().copied());
+        }
+        Ok(Self { steps, live: liveness.live, rebindings: rebindings(selection) })
+    }
+}
+
+/// nvlink rejects duplicates outright, and of weak functions takes the one with the fewest registers.
+fn rebindings(selection: &Selection) -> HashMap<usize, HashMap<&'static [u8], Binding>> {
+    let mut rebindings: HashMap<usize, HashMap<_, _>> = HashMap::new();
+    for (name, loser) in
+        selection.resolution.duplicates.iter().filter(|(_, loser)| !selection.objects[*loser].is_bitcode())
+    {
+        rebindings.entry(*loser).or_default().insert(*name, Binding::Weak);
+    }
+    // C++ promises that the copies of an inline function are alike, and nvcc's links stay nvlink's.
+    let may_differ = |name: &[u8]| !name.starts_with(b"_Z") && !selection.options.relocatable;
+    for (index, object) in
+        selection.chosen().filter(|(_, object)| object.registration().is_none() && !object.is_bitcode())
+    {
+        for symbol in object
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.binding == Binding::Weak && symbol.kind == SymbolKind::Function)
+        {
+            let winner = may_differ(symbol.name).then(|| selection.resolution.definition(symbol.name)).flatten();
+            if let Some(winner) = winner.filter(|winner| winner.input != index && winner.binding == Binding::Weak) {
+                rebindings.entry(winner.input).or_default().insert(symbol.name, Binding::Strong);
+            }
+        }
+    }
+    rebindings
+}
+
+/// A name for what some objects compile to. It is unique in the link, and survives edits.
+pub fn stable_id(selection: &Selection, objects: &[usize]) -> String {
+    let names = objects.iter().flat_map(|index| {
+        let symbols = selection.objects[*index].symbols.iter();
+        symbols
+            .filter(|symbol| selection.resolution.prevails(*index, symbol.name))
+            .map(|symbol| (symbol.binding != Binding::Strong, symbol.name))
+    });
+    let digest = match names.min() {
+        Some((_, name)) => Digest::of(name),
+        None => crate::digest::Key::new("id")
+            .with(selection.objects[objects[0]].digest())
+            .with(selection.position(objects[0]))
+            .digest(),
+    };
+    format!("{:012x}", digest.number() >> 16)
+}
+
+/// Whether the link has its own function in place of one of the driver's.
+pub fn overrides_driver(selection: &Selection, name: &[u8]) -> bool {
+    cubin::is_driver_symbol(name) && selection.resolution.definition(name).is_some()
+}

@@ -1,0 +1,7 @@
+//! Decides what goes into a link.
+
+mod resolver;
+mod selection;
+
+pub use resolver::{Candidate, Definition, Inclusion, Reason, Resolution};
+pub use selection::Selection;

@@ -1,0 +1,190 @@
+//! Runs tools.
+
+use super::cleanup::{registry, signal_group};
+use super::{Session, timeline};
+use crate::error::{Diagnostic, IoContext, Result, say};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::{fmt, io};
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// What messages and timings call it.
+    pub tool: &'static str,
+    pub program: PathBuf,
+    /// The name that the program should believe it has.
+    pub alias: Option<&'static str>,
+    pub arguments: Vec<OsString>,
+    pub directory: Option<PathBuf>,
+    /// What it works on, for people.
+    pub subject: String,
+    /// Heavier jobs start first.
+    pub weight: u64,
+    /// A guess at its peak, in bytes.
+    pub memory: u64,
+    /// An option such as `--threads=`, which gets the number of cores that are free.
+    pub threads_option: Option<&'static str>,
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Invocation {
+    pub fn new(tool: &'static str, program: &Path) -> Self {
+        Self { tool, program: program.to_owned(), ..Self::default() }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    pub fn within(self, directory: &Path) -> Self {
+        Self { directory: Some(directory.to_owned()), ..self }
+    }
+
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self { subject: subject.to_string(), ..self }
+    }
+
+    pub fn through(self, launcher: Option<&Path>) -> Self {
+        let Some(launcher) = launcher else { return self };
+        let arguments = [self.program.into()].into_iter().chain(self.arguments).collect();
+        Self { program: launcher.to_owned(), arguments, ..self }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).env(crate::tools::DEPTH_VARIABLE, (crate::tools::depth() + 1).to_string());
+        if let Some(alias) = self.alias {
+            command.arg0(alias);
+        }
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        command
+    }
+
+    /// Becomes this program. Returns only if that fails.
+    pub fn exec(&self) -> crate::error::Error {
+        crate::error::Error::Io { action: "run", path: self.program.clone(), source: self.command().exec() }
+    }
+}
+
+/// A word as a POSIX shell needs it written.
+pub fn shell_quote(word: &OsStr) -> String {
+    let text = word.to_string_lossy();
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_=+/.,:@%".contains(character);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&shell_quote(self.program.as_os_str()))?;
+        self.arguments.iter().try_for_each(|argument| write!(f, " {}", shell_quote(argument)))?;
+        if self.subject.is_empty() { Ok(()) } else { write!(f, "  # {}", self.subject) }
+    }
+}
+
+impl Finished {
+    /// All that it printed.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned()
+    }
+
+    /// "crashed (SIGSEGV)" or "failed (exit status 1)".
+    pub fn fate(&self) -> String {
+        match self.status.signal() {
+            Some(libc::SIGKILL) => "was killed (SIGKILL), perhaps for lack of memory,".to_owned(),
+            Some(signal) => format!("crashed ({})", signal_hook::low_level::signal_name(signal).unwrap_or("signal")),
+            None if self.status.success() => "wrote no usable output".to_owned(),
+            None => format!("failed (exit status {})", self.status.code().unwrap_or_default()),
+        }
+    }
+
+    /// The report of a run that did not give what it should.
+    pub fn failure(&self, invocation: &Invocation, lines: impl IntoIterator<Item = impl fmt::Display>) -> Diagnostic {
+        Diagnostic::new(format_args!("{} {} on {}", invocation.tool, self.fate(), invocation.subject))
+            .some_notes(20, lines)
+    }
+}
+
+/// Makes the kernel end the child if we are killed outright.
+pub fn die_with_parent(command: &mut Command) {
+    let parent = std::process::id();
+    // SAFETY: between fork and exec this only makes system calls.
+    unsafe {
+        command.pre_exec(move || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            if libc::getppid() as u32 == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        });
+    }
+}
+
+impl Session {
+    /// Runs a tool once a slot is free. Its failing is for the caller to judge.
+    pub fn run(&self, invocation: &Invocation) -> Result<Finished> {
+        self.progress.track(|| {
+            let slot = self.jobs.acquire(invocation.weight, invocation.memory);
+            if self.verbose {
+                say(invocation);
+            }
+            timeline::time_detail(invocation.tool, invocation.subject.clone(), || self.run_in_slot(invocation, slot))
+        })
+    }
+
+    fn run_in_slot(&self, invocation: &Invocation, slot: super::jobs::Slot) -> Result<Finished> {
+        let mut command = invocation.command();
+        let spare = invocation.threads_option.map_or_else(Vec::new, |option| {
+            let spare = self.jobs.spare_slots(usize::MAX);
+            command.arg(format!("{option}{}", spare.len() + 1));
+            spare
+        });
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).env("LC_ALL", "C");
+        die_with_parent(&mut command);
+        let child = {
+            let mut registry = registry();
+            let child = command.spawn().cannot("run", &invocation.program)?;
+            registry.children.push(child.id());
+            child
+        };
+        let leader = child.id();
+        let (output, timed_out) = std::thread::scope(|scope| {
+            let (done, finished) = channel::<()>();
+            let watchdog = self.tool_timeout.map(|limit| {
+                scope.spawn(move || {
+                    finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
+                        && signal_group(leader, libc::SIGKILL)
+                })
+            });
+            let output = child.wait_with_output();
+            drop(done);
+            (output, watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false)))
+        });
+        drop((slot, spare));
+        registry().children.retain(|child| *child != leader);
+        if timed_out {
+            return crate::error::fail(format_args!(
+                "{} was stopped by --tool-timeout on {}",
+                invocation.tool, invocation.subject
+            ));
+        }
+        let Output { status, stdout, stderr } = output.cannot("wait for", &invocation.program)?;
+        Ok(Finished { status, stdout, stderr })
+    }
+
+    /// Must come before anything is printed.
+    pub fn clear_progress(&self) {
+        self.progress.clear();
+    }
+}

@@ -1,0 +1,21 @@
+//! SPIR-V has a validator of its own.
+
+use super::Subject;
+use crate::cli::Options;
+use crate::error::{Diagnostic, Result};
+use crate::system::{Invocation, Session};
+
+pub fn check(subject: &Subject, options: &Options, session: &Session) -> Result<Vec<Diagnostic>> {
+    const IMAGE: &str = "image.spv";
+    let directory = session.scratch.directory("spirv-val")?;
+    directory.write(IMAGE, subject.image)?;
+    let environment = options.forwarded.spirv_link.iter().skip_while(|word| *word != "--target-env").take(2);
+    let validator = crate::tools::spirv_tool(&options.tools, "spirv-val")?;
+    let invocation = Invocation::new("spirv-val", &validator)
+        .args(environment)
+        .args([IMAGE])
+        .within(directory.path())
+        .about(subject.name);
+    let finished = session.run(&invocation)?;
+    Ok(Vec::from_iter((!finished.status.success()).then(|| finished.failure(&invocation, finished.text().lines()))))
+}
