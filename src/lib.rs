@@ -5,7 +5,7 @@
 pub mod cache;
 pub mod cli;
 mod commands;
-mod compile;
+pub mod compile;
 mod diagnose;
 pub mod digest;
 mod dispatch;
@@ -25,3 +25,5 @@ mod tools;
 mod validate;
 
 pub use dispatch::run;
+
+pub fn knob(n:&str,d:usize)->usize{std::env::var(n).ok().and_then(|v|v.parse().ok()).unwrap_or(d)}

@@ -86,7 +86,7 @@ impl Store {
     pub fn write(&self, key: Digest, contents: &[impl AsRef<[u8]>]) -> io::Result<()> {
         let (path, bytes) = (self.path(key), entry::encode(key, contents));
         let shard = path.parent().unwrap_or(&self.root);
-        self.creating(shard, || output::replace(&path, self.modes().1, |file| file.write_all(&bytes)))?;
+        self.creating(shard, || output::replace(&path, self.modes().1, &bytes))?;
         // Listing a shard costs more than a small link, so it is done about once per 5% of its room.
         let room = self.capacity / SHARDS;
         if key.number() % (room / 20).max(1) < bytes.len() as u64 {

@@ -10,6 +10,7 @@ pub use ptxas::Ptxas;
 
 use crate::cache::Cache;
 use crate::error::{InputContext, Result};
+use crate::format::cubin::{self, Rebinding};
 use crate::format::ptx::{Program, trim};
 use crate::plan::{Plan, overrides_driver};
 use crate::resolve::Selection;
@@ -65,7 +66,7 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
         is_needed: &|name| source.is_from_lto || plan.live.contains(name),
         is_superseded: &is_superseded,
         locals_are_private: source.is_from_lto,
-        may_split: !options.relocatable && ptxas.treats_functions_apart(),
+        may_split: !options.relocatable && !source.objects.iter().any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object)) && ptxas.treats_functions_apart(),
         limits_registers: ptxas.limits_registers(),
         at_least: options.lto.partitions.unwrap_or(1),
     };
@@ -75,7 +76,13 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     if let Some(text) = whole.filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole())) {
         return assemble_text(text);
     }
-    let run = |shard: &Shard| assemble_text(&shards.text(shard, source.id));
+    let run = |shard: &Shard| {
+        let (mut compiled, repeated) = (assemble_text(&shards.text(shard, source.id))?, shards.repeated_names(shard));
+        for code in compiled.cubins.iter_mut().filter(|_| !repeated.is_empty()) {
+            *code = cubin::rebind(code, |name| repeated.contains(&name).then_some(Rebinding::Weak)).in_file(source.name)?;
+        }
+        Ok(compiled)
+    };
     match (context.session.jobs.each(&shards.list, |shard| shard.weight, run), whole) {
         (Ok(results), _) => {
             let mut all = Compiled::default();

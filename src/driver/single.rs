@@ -21,6 +21,8 @@ pub struct Link<'a> {
     pub inputs: &'a Inputs,
     pub files: &'a Files,
     pub session: &'a Session,
+    /// Most host links come after an edit that left the device code alone.
+    pub remembers_quick_links: bool,
 }
 
 #[derive(Default)]
@@ -92,26 +94,21 @@ impl Link<'_> {
             backend.describe(context)?.iter().for_each(say);
             return Ok(Outcome::Linked(Product::default()));
         }
-        let key = timeline::time("hash", || {
-            cache.key("link", |key| backend.identify(selection, self.identify(selection, key)))
-        });
+        let identify = |key| backend.identify(selection, self.identify(selection, key));
+        let is_cached = self.remembers_quick_links || !backend.is_quick(selection);
+        let key = is_cached.then(|| timeline::time("hash", || cache.key("link", identify))).flatten();
         if let Some([image, registration, messages]) = cache.get_parts(key) {
             cache.count(Event::Hit);
-            return Ok(Outcome::Linked(Product {
-                image,
-                registration,
-                messages: String::from_utf8_lossy(&messages).into_owned(),
-            }));
+            return Ok(Outcome::Linked(Product { image, registration, messages: String::from_utf8_lossy(&messages).into_owned() }));
         }
         validator.warm_up();
         let outcome = backend.link(context);
         // A changed input explains any failure, and must not leave a result under its old key.
         self.files.check_unchanged()?;
-        if let Ok(Outcome::Linked(product)) = &outcome {
-            timeline::time("store", || {
-                cache.put(key, &[&product.image[..], &product.registration, product.messages.as_bytes()]);
-                cache.count(Event::Miss);
-            });
+        if let (Ok(Outcome::Linked(product)), Some(_)) = (&outcome, key) {
+ cache.count(Event::Miss);
+            let parts = [&product.image[..], &product.registration, product.messages.as_bytes()];
+            timeline::time("store", || cache.put(key, &parts));
         }
         outcome
     }

@@ -148,10 +148,13 @@ pub fn carrier(original: &[u8], id: &[u8], container: &[u8]) -> Parsed<Vec<u8>> 
     };
     add(ID_SECTION, &[id, b"\0"].concat());
     add(CODE_SECTION, container);
-    for name in REFERENCE_SECTIONS.into_iter().chain([WRAPPER_SECTION]) {
-        let data = file.section(name)?;
-        if !data.is_empty() {
-            add(name, data);
+    add(WRAPPER_SECTION, file.section(WRAPPER_SECTION)?);
+    for name in REFERENCE_SECTIONS {
+        // `ld -r` leaves padding between the lists that it joins, which nvlink misreads.
+        let (list, mut tidy) = (file.section(name)?, Vec::new());
+        c_strings(list).for_each(|pattern| tidy.extend([pattern, b"\0"].concat()));
+        if !list.is_empty() {
+            add(name, &[&tidy[..], b"\0"].concat());
         }
     }
     writer.write().or_else(|error| malformed(error.to_string()))

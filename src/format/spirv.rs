@@ -3,17 +3,39 @@
 use super::{Binding, Malformed, Parsed, Symbol, SymbolKind};
 use foldhash::HashSet;
 use rspirv::dr::Operand;
-use rspirv::spirv::{LinkageType, MAGIC_NUMBER};
+use rspirv::spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op};
 
 pub fn is_spirv(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC_NUMBER.to_le_bytes())
 }
 
+/// The instructions that declare symbols, as a module of their own, and the ids of the functions.
+///
+/// rspirv refuses a module with an instruction that it does not know, and panics on one whose length is wrong.
+fn declarations(bytes: &[u8]) -> Option<(Vec<u32>, HashSet<u32>)> {
+    const HEADER_WORDS: usize = 5;
+    let (words, []) = bytes.as_chunks::<4>() else { return None };
+    let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
+    let (mut kept, mut functions) = (header.to_vec(), HashSet::default());
+    while let Some(first) = rest.first() {
+        let (instruction, after) = rest.split_at_checked((first >> 16) as usize).filter(|(taken, _)| !taken.is_empty())?;
+        match Op::from_u32(first & 0xffff) {
+            Some(Op::EntryPoint) => kept.extend(instruction),
+            Some(Op::Decorate) if *instruction.get(2)? == Decoration::LinkageAttributes as u32 => kept.extend(instruction),
+            Some(Op::Function) => drop(functions.insert(*instruction.get(2)?)),
+            _ => {}
+        }
+        rest = after;
+    }
+    Some((kept, functions))
+}
+
 pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
-    let module = rspirv::dr::load_bytes(bytes).map_err(|error| Malformed(format!("damaged SPIR-V: {error}")))?;
+    let Some((words, functions)) = declarations(bytes) else { return super::malformed("truncated or damaged SPIR-V") };
+    let module = rspirv::dr::load_words(words).map_err(|error| Malformed(format!("damaged SPIR-V: {error}")))?;
     // The parser copies strings, and symbols borrow theirs.
     let borrow = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).map(|at| &bytes[at..at + name.len()]);
-    let functions: HashSet<u32> = module.functions.iter().filter_map(|function| function.def_id()).collect();
     let mut symbols = Vec::new();
     for entry in &module.entry_points {
         if let [_, _, Operand::LiteralString(name), ..] = &entry.operands[..] {

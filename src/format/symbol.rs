@@ -59,9 +59,11 @@ impl Binding {
     }
 }
 
-/// The name as its author wrote it. Suffixes that linking adds after `$` are dropped.
+/// The name as its author wrote it. What compiling and linking add to it is dropped.
 pub fn demangle(name: &[u8]) -> String {
     let text = &*String::from_utf8_lossy(super::ptx::original_name(name));
+    // ptxas calls a variable that is declared inside a function `$__NAME__NUMBER`.
+    let text = text.strip_prefix("$__").and_then(|inner| inner.rsplit_once("__")).map_or(text, |(name, _)| name);
     if let Ok(rust) = rustc_demangle::try_demangle(text) {
         let readable = format!("{rust:#}");
         // C++ variables in namespaces also parse as Rust, with the same result.

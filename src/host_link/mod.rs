@@ -16,6 +16,7 @@ use crate::tools::cuda::Toolkit;
 use crate::tools::llvm::Llvm;
 use crate::tools::on_path;
 use arguments::HostLine;
+use registration::Registration;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -36,7 +37,7 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
     options.library_dirs.clone_from(&line.library_dirs);
     options.output = Some(line.output.clone());
     let session = Session::new(&options);
-    let added = device_link(line, inputs, &mut options, &files, &session).inspect_err(|_| {
+    let (added, _registration) = device_link(line, inputs, &mut options, &files, &session).inspect_err(|_| {
         if !files.includes(&line.output) && !options.run.dry_run {
             output::remove_stale(&line.output);
         }
@@ -82,19 +83,19 @@ fn host_linker(program: &Path, options: &Options) -> Result<Invocation> {
     })
 }
 
-/// Returns the files to add to the host link.
+/// Returns the files to add to the host link, and what keeps the first of them in existence.
 fn device_link(
     line: &HostLine,
     inputs: Vec<Entry>,
     options: &mut Options,
     files: &Files,
     session: &Session,
-) -> Result<Vec<PathBuf>> {
+) -> Result<(Vec<PathBuf>, Option<Registration>)> {
     let given_runtime =
         inputs.iter().find(|input| input.name.path.ends_with(DEVICE_RUNTIME)).and_then(|input| input.file);
     let needed = timeline::time("host resolution", || selection::select(line, inputs, files, &session.jobs))?;
     if needed.entries.is_empty() {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), None));
     }
     let toolkit = Toolkit::find(options)?;
     let device_runtime =
@@ -108,16 +109,14 @@ fn device_link(
     let (options, inputs) =
         (&*options, Inputs { entries: needed.entries, device_runtime, missing_libraries: Vec::new() });
     let links: Vec<Link> =
-        needed.targets.iter().map(|target| Link { target, options, inputs: &inputs, files, session }).collect();
+        needed.targets.iter().map(|target| Link { target, options, inputs: &inputs, files, session, remembers_quick_links: true }).collect();
     let done = driver::link_all(&links, options, session)?;
     if options.run.dry_run {
-        return Ok(vec!["registration.o".into()]);
+        return Ok((vec!["registration.o".into()], None));
     }
-    let (object, uses_runtime) = registration::build(&done, options, &toolkit, session)?;
-    Ok([object]
-        .into_iter()
-        .chain(device_runtime.filter(|_| uses_runtime).map(|runtime| runtime.path.to_owned()))
-        .collect())
+    let registration = registration::build(&done, options, &toolkit, session)?;
+    let runtime = device_runtime.filter(|_| registration.uses_runtime).map(|runtime| runtime.path.to_owned());
+    Ok(([registration.object()].into_iter().chain(runtime).collect(), Some(registration)))
 }
 
 /// A shared library links with undefined symbols, and would fail only when it is loaded.

@@ -6,7 +6,7 @@ use crate::driver::{Link, Linked};
 use crate::error::{Diagnostic, Result, fail};
 use crate::format::elf::Elf;
 use crate::link::nvidia::{fatbinary, registration};
-use crate::system::{Invocation, Session, variable};
+use crate::system::{Directory, Invocation, Session, variable};
 use crate::target::Target;
 use crate::tools::cuda::Toolkit;
 use crate::tools::llvm::Llvm;
@@ -31,13 +31,24 @@ fn compiler(options: &Options) -> Result<PathBuf> {
     })
 }
 
-/// Returns the object, and whether it registers the device runtime too.
+pub struct Registration {
+    directory: Directory,
+    /// It registers the device runtime too.
+    pub uses_runtime: bool,
+}
+
+impl Registration {
+    pub fn object(&self) -> PathBuf {
+        self.directory.path().join(OBJECT)
+    }
+}
+
 pub fn build(
     done: &[(&Link, Linked)],
     options: &Options,
     toolkit: &Toolkit,
     session: &Session,
-) -> Result<(PathBuf, bool)> {
+) -> Result<Registration> {
     // The lists differ only where some architecture needs the device runtime.
     let ids = done
         .iter()
@@ -86,5 +97,5 @@ pub fn build(
         }
     }
     session.clear_progress();
-    Ok((directory.path().join(OBJECT), ids.iter().any(|id| registration::is_device_runtime(id))))
+    Ok(Registration { directory, uses_runtime: ids.iter().any(|id| registration::is_device_runtime(id)) })
 }

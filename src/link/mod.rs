@@ -31,6 +31,11 @@ pub trait Backend {
     /// Adds what the product depends on, beyond the options and the chosen objects' code.
     fn identify(&self, selection: &Selection, key: Key) -> Key;
 
+    /// Whether linking takes hardly longer than hashing the inputs and storing the image would.
+    fn is_quick(&self, _selection: &Selection) -> bool {
+        false
+    }
+
     /// What [`Self::link`] would do, a line for each step.
     fn describe(&self, context: Context) -> Result<Vec<String>>;
 

@@ -7,6 +7,7 @@ pub use units::{Role, Unit, UnitModule};
 
 use crate::digest::Digest;
 use crate::error::Result;
+use crate::format::cubin::Rebinding;
 use crate::format::{Binding, Format, SymbolKind, cubin};
 use crate::resolve::Selection;
 use crate::system::Jobs;
@@ -38,7 +39,7 @@ pub struct Plan {
     /// The global names that a kernel, a variable or a root can reach.
     pub live: HashSet<&'static [u8]>,
     /// For each object, the definitions that need another binding for nvlink to choose as we did.
-    pub rebindings: HashMap<usize, HashMap<&'static [u8], Binding>>,
+    pub rebindings: HashMap<usize, HashMap<&'static [u8], Rebinding>>,
 }
 
 impl Plan {
@@ -65,12 +66,14 @@ impl Plan {
 }
 
 /// nvlink rejects duplicates outright, and of weak functions takes the one with the fewest registers.
-fn rebindings(selection: &Selection) -> HashMap<usize, HashMap<&'static [u8], Binding>> {
+fn rebindings(selection: &Selection) -> HashMap<usize, HashMap<&'static [u8], Rebinding>> {
     let mut rebindings: HashMap<usize, HashMap<_, _>> = HashMap::new();
     for (name, loser) in
         selection.resolution.duplicates.iter().filter(|(_, loser)| !selection.objects[*loser].is_bitcode())
     {
-        rebindings.entry(*loser).or_default().insert(*name, Binding::Weak);
+        // Calls from the loser's own file count on the registers that its function leaves alone.
+        let is_function = selection.objects[*loser].symbol(name).is_some_and(|symbol| symbol.kind == SymbolKind::Function);
+        rebindings.entry(*loser).or_default().insert(*name, if is_function { Rebinding::Local } else { Rebinding::Weak });
     }
     // C++ promises that the copies of an inline function are alike, and nvcc's links stay nvlink's.
     let may_differ = |name: &[u8]| !name.starts_with(b"_Z") && !selection.options.relocatable;
@@ -84,7 +87,7 @@ fn rebindings(selection: &Selection) -> HashMap<usize, HashMap<&'static [u8], Bi
         {
             let winner = may_differ(symbol.name).then(|| selection.resolution.definition(symbol.name)).flatten();
             if let Some(winner) = winner.filter(|winner| winner.input != index && winner.binding == Binding::Weak) {
-                rebindings.entry(winner.input).or_default().insert(symbol.name, Binding::Strong);
+                rebindings.entry(winner.input).or_default().insert(symbol.name, Rebinding::Strong);
             }
         }
     }

@@ -152,5 +152,5 @@ fn group(selection: &Selection, modules: &[(usize, &Object)]) -> Vec<Vec<usize>>
             .find(|symbol| selection.resolution.prevails(index, symbol.name))
             .map_or(&b""[..], |symbol| symbol.name)
     };
-    batch(partition.sets(indices), UNIT_SIZE, |index| selection.objects[index].bytes.len(), first_definition)
+    batch(partition.sets(indices), crate::knob("K_U",UNIT_SIZE), |index| selection.objects[index].bytes.len(), first_definition)
 }

@@ -1,7 +1,7 @@
 //! `--reproduce`: the inputs and the command line in one archive.
 
 use crate::cli::{Options, Word, help, response_file};
-use crate::error::{Result, fail};
+use crate::error::{IoContext, Result, fail};
 use crate::input::Files;
 use crate::system::output;
 use crate::target::Target;
@@ -46,14 +46,12 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
         contents.insert(file.into(), response_file::join(words).into());
     }
     contents.insert("version.txt".into(), help::version().into_bytes().into());
-    output::write_with(destination, output::PLAIN, |file| {
-        let mut archive = tar::Builder::new(file);
-        for (path, bytes) in &contents {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(bytes.len() as u64);
-            header.set_mode(0o644);
-            archive.append_data(&mut header, name.join(path), &bytes[..])?;
-        }
-        archive.finish()
-    })
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, bytes) in &contents {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, name.join(path), &bytes[..]).cannot("write", destination)?;
+    }
+    output::write(destination, output::PLAIN, &archive.into_inner().cannot("write", destination)?)
 }

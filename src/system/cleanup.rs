@@ -48,9 +48,9 @@ impl Drop for Temporary {
 }
 
 fn remove(path: &Path) {
-    // After a signal, other threads may still be adding files.
+    // Other threads may still be adding or removing files.
     for _ in 0..10 {
-        if std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path)).is_ok() {
+        if std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path)).is_ok() || !path.exists() {
             break;
         }
     }

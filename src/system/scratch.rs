@@ -20,7 +20,28 @@ struct Root {
 }
 
 /// A directory for one tool run. We choose every name in it, so none comes from an input.
-pub struct Directory(PathBuf);
+pub struct Directory {
+    path: PathBuf,
+    is_kept: bool,
+}
+
+/// Files in memory save a tenth of a small link, but a container may have little room for them.
+fn temporary_directory() -> PathBuf {
+    const MEMORY: &std::ffi::CStr = c"/dev/shm";
+    const ROOM_WANTED: u64 = 4 << 30;
+    // SAFETY: `statvfs` only fills in the plain structure that it is given.
+    let has_room = || unsafe {
+        let mut found: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(MEMORY.as_ptr(), &mut found) == 0
+            && found.f_bavail * found.f_frsize >= ROOM_WANTED
+            && libc::access(MEMORY.as_ptr(), libc::W_OK) == 0
+    };
+    match super::variable("TMPDIR") {
+        Some(chosen) => chosen.into(),
+        None if has_room() => MEMORY.to_string_lossy().as_ref().into(),
+        None => "/tmp".into(),
+    }
+}
 
 impl Scratch {
     pub fn new(keep_in: Option<PathBuf>) -> Self {
@@ -28,7 +49,7 @@ impl Scratch {
     }
 
     fn create_root(&self) -> Result<Root> {
-        let parent = self.keep_in.clone().unwrap_or_else(std::env::temp_dir);
+        let parent = self.keep_in.clone().unwrap_or_else(temporary_directory);
         let parent = std::path::absolute(&parent).cannot("use", &parent)?;
         if self.keep_in.is_some() {
             fs::create_dir_all(&parent).cannot("create", &parent)?;
@@ -57,34 +78,44 @@ impl Scratch {
         root.directories += 1;
         let path = root.path.join(format!("{}-{purpose}", root.directories));
         fs::create_dir(&path).cannot("create", &path)?;
-        Ok(Directory(path))
+        Ok(Directory { path, is_kept: self.keep_in.is_some() })
     }
 }
 
 impl Directory {
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let path = self.0.join(name);
-        fs::write(&path, bytes).cannot("write a temporary file in", self.parent())?;
+        let path = self.path.join(name);
+        fs::File::create(&path).and_then(|file| super::output::fill(file, bytes)).cannot("write a temporary file in", self.parent())?;
         Ok(path)
     }
 
     /// Gives an existing file the name that a tool needs.
     pub fn symlink(&self, name: &str, original: &Path) -> Result<()> {
         let made =
-            std::path::absolute(original).and_then(|original| std::os::unix::fs::symlink(original, self.0.join(name)));
+            std::path::absolute(original).and_then(|original| std::os::unix::fs::symlink(original, self.path.join(name)));
         made.cannot("write a temporary file in", self.parent())
     }
 
     /// `None` if the tool wrote no such file.
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.0.join(name)).ok()
+        fs::read(self.path.join(name)).ok()
     }
 
     fn parent(&self) -> &Path {
-        self.0.ancestors().nth(2).unwrap_or(&self.0)
+        self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+}
+
+impl Drop for Directory {
+    /// Frees the space early, and without holding up the link. What is left goes with the root.
+    fn drop(&mut self) {
+        let path = std::mem::take(&mut self.path);
+        if !self.is_kept {
+            let _ = std::thread::Builder::new().spawn(|| fs::remove_dir_all(path));
+        }
     }
 }

@@ -50,7 +50,7 @@ impl Sm {
     pub fn assembles_ptx(self, code: Self) -> bool {
         match code.variant {
             SmVariant::Plain => self.number >= code.number,
-            SmVariant::Family => self.variant != SmVariant::Plain && self.follows_in_family(code),
+            SmVariant::Family => self.follows_in_family(code),
             SmVariant::Specific => self == code,
         }
     }

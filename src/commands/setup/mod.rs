@@ -37,7 +37,7 @@ macro_rules! embedded {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("files/", $path)))),*] };
 }
 
-const FILES: [(&str, &str); 12] = embedded!(
+const FILES: [(&str, &str); 13] = embedded!(
     "clang.cfg",
     "nvptx64.cmake",
     "amdgcn.cmake",
@@ -46,6 +46,7 @@ const FILES: [(&str, &str); 12] = embedded!(
     "cmake/gpu-triple.cmake",
     "cmake/cuda-compiler.cmake",
     "cmake/cuda-clang-rules.cmake",
+"cmake/fatbinary",
     "example/CMakeLists.txt",
     "example/kernels.c",
     "example/gcd.c",
@@ -74,11 +75,12 @@ impl Tree {
 
     fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.place(name)?;
+        let mode = if contents.starts_with(b"#!") { output::EXECUTABLE } else { output::PLAIN };
         // An unchanged file keeps its time, so that CMake does not configure again.
         if fs::read(&path).is_ok_and(|old| old == contents) {
             Ok(())
         } else {
-            output::write(&path, output::PLAIN, contents)
+            output::write(&path, mode, contents)
         }
     }
 

@@ -10,10 +10,19 @@ pub type Ref = *mut c_void;
 type Text = *const c_char;
 type Bool = c_int;
 
+/// The C interface ignores an option that LLVM does not know. `cl::ParseCommandLineOptions` reports
+/// it and exits. Its parameters differ by version, but after the first two all may be zero.
+type ParseOptions = unsafe extern "C" fn(c_int, *const Text, usize, usize, usize, usize, usize, usize) -> bool;
+const STRICT_PARSERS: [&str; 2] = [
+    "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamES2_b",
+    "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES2_b",
+];
+
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         #[allow(non_snake_case)]
         pub struct Api {
+            pub parse_options_strictly: Option<ParseOptions>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
         }
 
@@ -21,7 +30,8 @@ macro_rules! functions {
         /// `library` is LLVM, and stays loaded.
         unsafe fn look_up(library: &libloading::Library) -> Result<Api, libloading::Error> {
             // SAFETY: each signature is that of LLVM's headers.
-            Ok(Api { $($name: *unsafe { library.get(concat!("LLVM", stringify!($name))) }?,)* })
+            let strict = STRICT_PARSERS.iter().find_map(|name| unsafe { library.get::<ParseOptions>(*name) }.ok());
+            Ok(Api { parse_options_strictly: strict.map(|parser| *parser), $($name: *unsafe { library.get(concat!("LLVM", stringify!($name))) }?,)* })
         }
     };
 }
@@ -50,6 +60,7 @@ functions! {
     GetBufferStart(Ref) -> *const u8;
     GetBufferSize(Ref) -> usize;
     GetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> Bool;
+    ParseBitcodeInContext2(Ref, Ref, *mut Ref) -> Bool;
     WriteBitcodeToMemoryBuffer(Ref) -> Ref;
     ModuleCreateWithNameInContext(Text, Ref) -> Ref;
     LinkModules2(Ref, Ref) -> Bool;
@@ -57,6 +68,10 @@ functions! {
     GetDataLayoutStr(Ref) -> Text;
     SetModuleDataLayout(Ref, Ref);
     GetNamedMetadataNumOperands(Ref, Text) -> c_uint;
+    GetNamedMetadataOperands(Ref, Text, *mut Ref);
+    GetMDString(Ref, *mut c_uint) -> *const u8;
+    ValueAsMetadata(Ref) -> Ref;
+    ReplaceMDNodeOperandWith(Ref, c_uint, Ref);
     GetFirstFunction(Ref) -> Ref;
     GetNextFunction(Ref) -> Ref;
     GetFirstGlobal(Ref) -> Ref;

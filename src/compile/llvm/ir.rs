@@ -57,7 +57,11 @@ impl Machine {
         let words: Vec<CString> =
             ["LLVM"].into_iter().chain(settings.arguments.iter().map(String::as_str)).map(c_string).collect();
         let pointers: Vec<_> = words.leak().iter().map(|word| word.as_ptr()).collect();
-        llvm!(ParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()));
+        match api().parse_options_strictly {
+            // SAFETY: the words are C strings that are never freed.
+            Some(parse) => drop(unsafe { parse(pointers.len() as i32, pointers.as_ptr(), 0, 0, 0, 0, 0, 0) }),
+            None => llvm!(ParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr())),
+        }
         let (mut target, mut error) = (null_mut(), std::ptr::null());
         if llvm!(GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error)) != 0 {
             return fail(message(error));
@@ -88,6 +92,15 @@ impl Machine {
             llvm!(SetModuleDataLayout(module, llvm!(CreateTargetDataLayout(self.machine))));
         }
         Ok(Module(module))
+    }
+
+    /// Writes a module out and reads it back whole, which is when LLVM upgrades old metadata.
+    pub fn reread(&self, module: Module) -> Result<Module> {
+        let mut copy = null_mut();
+        match llvm!(ParseBitcodeInContext2(self.context, llvm!(WriteBitcodeToMemoryBuffer(module.0)), &mut copy)) {
+            0 => Ok(Module(copy)),
+            _ => fail("LLVM cannot read its own bitcode"),
+        }
     }
 
     pub fn run_passes(&self, module: Module, pipeline: &str, log: bool) -> Result<()> {
@@ -127,8 +140,25 @@ impl Module {
         self.functions().chain(self.variables()).chain(self.aliases()).collect()
     }
 
-    pub fn has_debug_information(self) -> bool {
-        llvm!(GetNamedMetadataNumOperands(self.0, c"llvm.dbg.cu".as_ptr())) > 0
+    pub fn has_metadata(self, name: &CStr) -> bool {
+        llvm!(GetNamedMetadataNumOperands(self.0, name.as_ptr())) > 0
+    }
+
+    /// Sets a module flag to 1, if the module has it and LLVM would refuse to link differing values.
+    pub fn raise_flag(self, name: &str) {
+        let list = c"llvm.module.flags".as_ptr();
+        let mut flags = vec![null_mut(); llvm!(GetNamedMetadataNumOperands(self.0, list)) as usize];
+        llvm!(GetNamedMetadataOperands(self.0, list, flags.as_mut_ptr()));
+        for flag in flags {
+            // That behaviour is number 1, so it serves as the new value too.
+            let [behaviour, key, _] = Value(flag).operands().collect::<Vec<_>>()[..] else { continue };
+            let mut length = 0;
+            let text = llvm!(GetMDString(key.0, &mut length));
+            // SAFETY: LLVM returns a string with its length.
+            if !text.is_null() && unsafe { std::slice::from_raw_parts(text, length as usize) } == name.as_bytes() {
+                llvm!(ReplaceMDNodeOperandWith(flag, 2, llvm!(ValueAsMetadata(behaviour.0))));
+            }
+        }
     }
 
     /// Moves what is needed of `source` into this module, and destroys `source`.

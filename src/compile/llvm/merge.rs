@@ -1,6 +1,7 @@
 //! Links a unit's modules into one, as the plan says, reading only the bodies that are reached.
 
 use super::ir::{Linkage, Machine, Module, Value};
+use crate::compile::lto::SPLIT_UNIT_FLAG;
 use crate::error::{InputContext, Result, say};
 use crate::format::bitcode::Bitcode;
 use crate::plan::Role;
@@ -20,6 +21,7 @@ pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) 
         let roles: HashMap<&[u8], Role> = symbols.iter().map(|symbol| symbol.name).zip(roles.iter().copied()).collect();
         exported.extend(roles.iter().filter(|(_, role)| **role == Role::Export).map(|(name, _)| *name));
         let module = machine.load_lazily(bitcode, &name)?;
+        module.raise_flag(SPLIT_UNIT_FLAG);
         apply_roles(module, &roles);
         if number % FAN_IN == 0 {
             merged.push(machine.empty_module());
@@ -32,7 +34,11 @@ pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) 
             |group: &[Module]| group[1..].iter().try_for_each(|module| group[0].absorb(*module)).map(|()| group[0]);
         merged = merged.chunks(FAN_IN).map(join).collect::<Result<_>>()?;
     }
-    let module = merged.pop().unwrap_or_else(|| machine.empty_module());
+    let mut module = merged.pop().unwrap_or_else(|| machine.empty_module());
+    // Older bitcode marks kernels and launch bounds here, and newer back ends no longer look.
+    if module.has_metadata(c"nvvm.annotations") && super::ir::major_version() >= 20 {
+        module = machine.reread(module)?;
+    }
     let used = marked_used(module);
     for global in module
         .globals()

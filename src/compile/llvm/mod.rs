@@ -68,7 +68,7 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
         Task::Generate(partition) => (Vec::new(), machine.assembly(partition.load(&machine, input)?)?),
     };
     let reply = parts::join(&[&serde_json::to_vec(&partitions).or_else(fail)?[..], result]);
-    std::fs::write(output, reply).cannot("write a temporary file in", &std::env::temp_dir())
+    std::fs::write(output, reply).or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))
 }
 
 fn optimise(

@@ -9,7 +9,7 @@ use crate::graph::{self, reachable};
 use foldhash::{HashMap, HashSet};
 
 /// A part of this many instructions outweighs starting another process.
-const PART_SIZE: usize = 8_000;
+const PART_SIZE: usize = 2_500;
 /// Every process reads all declarations, so their number is bounded.
 const MAX_PARTS: usize = 32;
 const SHARED_SPACE: u32 = 3;
@@ -39,9 +39,9 @@ pub fn plan(module: Module) -> Vec<Partition> {
     let functions: Vec<Value> = module.functions().collect();
     let sizes: Vec<usize> = functions.iter().map(|function| function.instruction_count()).collect();
     let (total, largest) = (sizes.iter().sum::<usize>(), sizes.iter().copied().max().unwrap_or(0));
-    let count = (total / PART_SIZE).min(total.div_ceil(largest.max(1))).min(MAX_PARTS);
+    let count = (total / crate::knob("K_P",PART_SIZE)).min(total.div_ceil(largest.max(1))).min(MAX_PARTS);
     // Debug information is numbered through the module, so its parts would not merge.
-    if count < 2 || module.has_debug_information() {
+    if count < 2 || module.has_metadata(c"llvm.dbg.cu") {
         return Vec::new();
     }
     let positions: HashMap<Value, usize> = functions.iter().copied().zip(0..).collect();

@@ -42,7 +42,7 @@ fn run(
     input: &str,
     task: Task,
 ) -> Result<(llvm::Reply, String)> {
-    let tool = if matches!(task, Task::Optimise { .. }) { "LLVM" } else { "LLVM code generation" };
+    let tool = if matches!(task, Task::Optimise { .. }) { "LLVM" } else { "LLVM codegen" };
     let request =
         directory.write(&format!("{name}.request"), &Request { settings: job.settings.clone(), task }.encode())?;
     let output = format!("{name}.reply");

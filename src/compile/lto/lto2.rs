@@ -1,6 +1,6 @@
 //! LTO through `llvm-lto2`, which every LLVM has.
 
-use super::{Job, Optimised};
+use super::{Job, Optimised, SPLIT_UNIT_FLAG};
 use crate::cli::{Emit, response_file};
 use crate::diagnose;
 use crate::error::{Diagnostic, Result};
@@ -75,8 +75,14 @@ fn drop_summary(job: &Job, directory: &Directory, name: &str) -> Result<()> {
     let Some(tool) = Llvm::program(&job.context.selection.options.tools, "llvm-link") else {
         return crate::error::fail(format_args!("{}: ThinLTO bitcode needs llvm-link beside llvm-lto2", job.subject));
     };
-    let invocation =
-        job.scheduled(Invocation::new("llvm-link", &tool).args([name, "-o", name]).within(directory.path()));
-    let finished = job.context.session.run(&invocation)?;
-    if finished.status.success() { Ok(()) } else { diagnose::llvm_failure(&invocation, &finished, &job.objects).fail() }
+    let convert = |arguments: &[&str]| {
+        let invocation = job.scheduled(Invocation::new("llvm-link", &tool).args(arguments).within(directory.path()));
+        let finished = job.context.session.run(&invocation)?;
+        if finished.status.success() { Ok(()) } else { diagnose::llvm_failure(&invocation, &finished, &job.objects).fail() }
+    };
+    convert(&[name, "-S", "-o", "module.ll"])?;
+    let text = String::from_utf8_lossy(&directory.read("module.ll").unwrap_or_default()).into_owned();
+    let flag = |value: u8| format!("!\"{SPLIT_UNIT_FLAG}\", i32 {value}");
+    directory.write("module.ll", text.replace(&flag(0), &flag(1)).as_bytes())?;
+    convert(&["module.ll", "-o", name])
 }

@@ -16,6 +16,17 @@ use crate::target::Sm;
 use crate::tools::Tool;
 use crate::tools::llvm::Llvm;
 
+/// A module flag that thin and full bitcode set differently, and that must agree for them to link.
+pub const SPLIT_UNIT_FLAG: &str = "EnableSplitLTOUnit";
+
+/// clang passes these to every LTO link. They mean nothing for PTX, and only LLVM's tools know them.
+const OBJECT_FILE_OPTIONS: [&str; 6] =
+    ["function-sections", "data-sections", "unique-section-names", "emulated-tls", "debugger-tune", "addrsig"];
+
+fn option_name(argument: &str) -> &str {
+    argument.trim_start_matches('-').split('=').next().unwrap_or_default()
+}
+
 /// All that steers LLVM, apart from the modules.
 #[derive(Clone, Debug, Hash, serde::Serialize, serde::Deserialize)]
 pub struct LtoSettings {
@@ -116,8 +127,9 @@ impl Lto {
         features.push(format!("+ptx{version}"));
         let id = stable_id(selection, &objects);
         let mut arguments = options.llvm_arguments.clone();
+        arguments.retain(|argument| !OBJECT_FILE_OPTIONS.contains(&option_name(argument)));
         let mut by_default = |name: &str, value: &str| {
-            if !arguments.iter().any(|given| given.trim_start_matches('-').split('=').next() == Some(name)) {
+            if !arguments.iter().any(|given| option_name(given) == name) {
                 arguments.push(format!("-{name}={value}"));
             }
         };
@@ -153,7 +165,11 @@ impl Lto {
             return Ok(Optimised { parts, messages });
         }
         let mut optimised = match &self.engine {
-            Engine::Library(library) => library::optimise(&job, &library.path)?,
+            Engine::Library(library) => match (library::optimise(&job, &library.path), &self.llvm.lto2) {
+                // Options such as `-fp-contract` belong to the tools, not to the library.
+                (Err(error), Some(tool)) if error.to_string().contains("Unknown command line argument") => lto2::optimise(&job, &tool.path)?,
+                (result, _) => result?,
+            },
             Engine::Lto2(tool) => lto2::optimise(&job, &tool.path)?,
         };
         for part in optimised.parts.iter_mut().filter(|_| job.settings.emit != Some(Emit::Bitcode)) {

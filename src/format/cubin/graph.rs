@@ -89,6 +89,7 @@ impl<'a> Graph<'a> {
                 (elf::STT_SECTION, Some(section)) => section_symbols.push((index.0, section)),
                 _ => {}
             }
+            let home = || file.table.section_name(Le, file.table.section(object::SectionIndex(section?)).ok()?).ok();
             nodes.push(Node {
                 name: table.symbol_name(Le, symbol)?,
                 kind,
@@ -98,6 +99,12 @@ impl<'a> Graph<'a> {
                 space: match symbol.st_other().0 & 0xe0 {
                     0x40 => Space::Shared,
                     0x80 => Space::Constant,
+                    // Linking clears those bits.
+                    0 if kind == Some(SymbolKind::Variable) => match home().unwrap_or_default() {
+                        name if name.starts_with(b".nv.constant") => Space::Constant,
+                        name if name.starts_with(b".nv.shared") => Space::Shared,
+                        _ => Space::Global,
+                    },
                     _ => Space::Global,
                 },
                 ..Node::default()

@@ -1,12 +1,19 @@
 //! Edits that keep a cubin's layout.
 
 use crate::format::elf::{Elf, RawSymbol};
-use crate::format::{Binding, Parsed};
+use crate::format::Parsed;
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
 
-/// Gives defined symbols the binding (weak or strong) that `binding_of` returns for their names.
-pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Binding>) -> Parsed<Vec<u8>> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rebinding {
+    Local,
+    Weak,
+    Strong,
+}
+
+/// Gives defined symbols the binding that `binding_of` returns for their names.
+pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> Parsed<Vec<u8>> {
     const INFO_OFFSET: usize = 4;
     let file = Elf::parse(bytes)?;
     let mut patched = bytes.to_vec();
@@ -18,7 +25,7 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Binding>) -> Pa
                 continue;
             }
             if let Some(binding) = binding_of(symbol.name(Le, strings)?) {
-                let bind = if binding == Binding::Weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
+                let bind = match binding { Rebinding::Local => elf::STB_LOCAL, Rebinding::Weak => elf::STB_WEAK, Rebinding::Strong => elf::STB_GLOBAL };
                 let at = section.sh_offset(Le) as usize + index * size_of::<RawSymbol>() + INFO_OFFSET;
                 patched[at] = bind.0 << 4 | symbol.st_type().0;
             }

@@ -4,12 +4,15 @@ use super::lexer::{Kind, Lexer, Role, roles};
 use super::{Header, Item, ItemKind, Linkage, Module};
 use crate::format::{Parsed, malformed};
 use foldhash::HashMap;
+use std::collections::BTreeSet;
 
 pub struct Entity<'a> {
     pub item: Item<'a>,
     /// A declaration of it that the module has apart from the definition.
     pub declaration: Option<Item<'a>>,
     pub uses: Vec<usize>,
+    /// Those of `uses` that it calls directly.
+    pub calls: Vec<usize>,
     pub address_taken: bool,
     pub calls_indirectly: bool,
     /// It declares shared, global or constant memory in its body.
@@ -37,7 +40,7 @@ impl<'a> Program<'a> {
         let entity = |item| Entity {
             item,
             declaration: None,
-            uses: Vec::new(),
+            uses: Vec::new(), calls: Vec::new(),
             address_taken: false,
             calls_indirectly: false,
             owns_storage: false,
@@ -61,24 +64,22 @@ impl<'a> Program<'a> {
     }
 
     fn scan(&mut self, entity: usize) {
-        let (mut uses, mut taken) = (Vec::new(), Vec::new());
+        let (mut calls, mut taken) = (BTreeSet::new(), BTreeSet::new());
         let (mut calls_indirectly, mut owns_storage, mut previous) = (false, false, Kind::Comment);
         for (token, role) in roles(self.entities[entity].item.body()) {
             if role != Role::Other {
                 let used = self.index.get(token.text).copied();
-                uses.extend(used);
-                taken.extend(used.filter(|_| role == Role::Operand));
+                if role == Role::Callee { calls.extend(used) } else { taken.extend(used) }
                 calls_indirectly |= role == Role::Callee && used.is_none();
             } else if matches!(token.text, b".shared" | b".global" | b".const") {
                 owns_storage |= !matches!(previous, Kind::Name | Kind::Directive);
             }
             previous = token.kind;
         }
-        uses.sort_unstable();
-        uses.dedup();
-        taken.into_iter().for_each(|used| self.entities[used].address_taken = true);
+        taken.iter().for_each(|used| self.entities[*used].address_taken = true);
         let entity = &mut self.entities[entity];
-        (entity.uses, entity.calls_indirectly, entity.owns_storage) = (uses, calls_indirectly, owns_storage);
+        (entity.uses, entity.calls) = (calls.union(&taken).copied().collect(), calls.into_iter().collect());
+        (entity.calls_indirectly, entity.owns_storage) = (calls_indirectly, owns_storage);
     }
 }
 

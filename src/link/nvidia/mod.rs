@@ -117,6 +117,15 @@ impl Backend for Nvidia {
         key
     }
 
+    fn is_quick(&self, selection: &Selection) -> bool {
+        // nvlink's time grows faster than the number of its inputs.
+        const MOST_CUBINS: usize = 200;
+        const MOST_BYTES: usize = 16 << 20;
+        selection.members.len() <= MOST_CUBINS
+            && selection.chosen().all(|(_, object)| object.format == Format::Cubin)
+            && selection.chosen().map(|(_, object)| object.bytes.len()).sum::<usize>() <= MOST_BYTES
+    }
+
     fn describe(&self, context: Context) -> Result<Vec<String>> {
         let selection = context.selection;
         let (mut lines, mut inputs) = (Vec::new(), Vec::new());

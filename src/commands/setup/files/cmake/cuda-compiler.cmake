@@ -7,6 +7,8 @@ set(CUDAToolkit_ROOT "${OFFLOAD_LINK_DIR}/cuda")
 
 if(OFFLOAD_LINK_CUDA_COMPILER STREQUAL "clang")
   set(CMAKE_CUDA_COMPILER "${OFFLOAD_LINK_CLANG}++")
+  # Older CMake identifies clang by compiling for sm_52, which CUDA 13 lacks.
+  set(CMAKE_CUDA_COMPILER_ID_TEST_FLAGS_FIRST "--cuda-path=\"${CUDAToolkit_ROOT}\" --cuda-gpu-arch=sm_75")
   set(CMAKE_USER_MAKE_RULES_OVERRIDE_CUDA "${CMAKE_CURRENT_LIST_DIR}/cuda-clang-rules.cmake")
 else()
   set(CMAKE_CUDA_COMPILER "${OFFLOAD_LINK_DIR}/cuda/bin/nvcc")

@@ -1,0 +1,20 @@
+"""Measures offload-link against its peers. Run it through bench/run."""
+
+import argparse
+import importlib
+
+parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+parser.add_argument(
+    "what",
+    nargs="?",
+    default="timing",
+    choices=["timing", "compare", "drivers", "gpu"],
+    help="link times; image contents; times through nvcc, clang and CMake; or runs on a GPU",
+)
+parser.add_argument("rows", nargs="*", help="only these rows; each module in bench/ lists its own")
+parser.add_argument("--repeat", type=int, default=3, help="runs of each job, of which the median counts")
+parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth job of a set")
+parser.add_argument("--each", action="store_true", help="also print each job")
+parser.add_argument("--no-memory", dest="memory", action="store_false", help="skip the runs that measure memory")
+options = parser.parse_args()
+importlib.import_module(options.what).run(options)

@@ -1,0 +1,3 @@
+__device__ int base(int);
+
+__device__ int left(int x) { return base(x) * 2; }

@@ -1,0 +1,67 @@
+# Runs one case: bash lib.sh CASE. The case starts in an empty directory holding testdata/common,
+# and fails at the first command that does. Needs LINKER and CUDA_PATH, and what its header says.
+set -Eeuo pipefail
+TESTDATA=$(cd "$(dirname "$0")/../../testdata" && pwd)
+WORK=$(mktemp -d)
+trap 'cd /; chmod -R u+w "$WORK"; rm -rf "$WORK"' EXIT
+trap 'echo "failed at ${BASH_SOURCE##*/}:$LINENO: $BASH_COMMAND"' ERR
+cp "$TESTDATA"/common/* "$WORK" && cd "$WORK" && mkdir tmp run
+unset MAKEFLAGS CARGO_MAKEFLAGS OFFLOAD_LINK_FLAGS COMPILER_PATH
+export OFFLOAD_LINK_CACHE_DIR=$WORK/cache TMPDIR=$WORK/tmp XDG_RUNTIME_DIR=$WORK/run LC_ALL=C
+export PATH=$CUDA_PATH/bin:${LLVM_BIN:+$LLVM_BIN:}$PATH
+ARCH=sm_90
+
+wrong() { echo "WRONG: $*"; exit 1; }
+put() { mkdir -p "$(dirname "$1")" && cat >"$1"; }
+script() { { echo '#!/usr/bin/env bash'; cat; } | put "$1" && chmod +x "$1"; }
+
+# Each builder turns NAME.c, or NAME.cu, into NAME.<suffix>.
+target_cc() {
+  clang --target=nvptx64-nvidia-cuda -march=$ARCH --cuda-path="$CUDA_PATH" -O1 -Wno-unknown-cuda-version \
+    '-DKERNEL=__attribute__((nvptx_kernel))' "$@"
+}
+amd_cc() {
+  clang --target=amdgcn-amd-amdhsa -mcpu="${CPU:-gfx90a}" -nogpulib -O1 \
+    '-DKERNEL=__attribute__((amdgpu_kernel, visibility("protected")))' "$@"
+}
+cubin() { local f; for f; do target_cc -c "$f" -o "${f%.*}.cubin"; done; }
+bitcode() { local f; for f; do target_cc -flto -c "$f" -o "${f%.*}.bc"; done; }
+ptx() { local f; for f; do target_cc -S "$f" -o "${f%.*}.ptx"; done; }
+fat() { local f; for f; do nvcc -arch=$ARCH -Xcompiler -fPIC -dc "$f" -o "${f%.*}.o"; done; }
+archive() { llvm-ar qcs "$@"; }
+# A PTX module for $ARCH, with its body from standard input.
+module() { { printf '.version 8.0\n.target %s\n.address_size 64\n' $ARCH; cat; } | put "$1"; }
+# Writes ./setup, and links in $CUDA_LIB what a host link needs.
+set_up() { "$LINKER" setup "${SETUP:=$WORK/setup}" --arch $ARCH >/dev/null && CUDA_LIB=$SETUP/cuda/lib64; }
+
+# These set RC, and keep all that was printed in ./log.
+attempt() { RC=0; "$@" >log 2>&1 || RC=$?; echo "+ ${*:1:30} => $RC"; head -n 30 log | cut -c1-400; }
+invoke() { attempt "$LINKER" "$@"; }
+link() { rm -f out; invoke -arch $ARCH -o out "$@"; }
+
+symbols() { readelf -sW "${1:-out}" 2>/dev/null | awk '$1 ~ /^[0-9]+:$/ && NF > 7 && $(NF-1) != "UND" { print $NF }'; }
+defines() { symbols | grep -xF -- "$1" >/dev/null; }
+# Function bodies carry a 32-bit constant, so the image shows which body was chosen.
+has_mark() { od -An -v -tx1 out | tr -d '\n' | grep " ${1:6:2} ${1:4:2} ${1:2:2} ${1:0:2}" >/dev/null; }
+# How often a step ran, after a link with --time.
+runs() { awk -v step="$1" '{ name = substr($0, 1, 18); sub(/ +$/, "", name) } name == step { n = $(NF-2) } END { print n + 0 }' log; }
+
+not() { ! "$@"; }
+want() { "$@" || wrong "expected: $*"; }
+want_success() { [ "$RC" = 0 ] || wrong "exit $RC"; }
+want_ok() { want_success; [ -s out ] || wrong "exit 0 but no output file"; }
+want_silence() { want_success; [ ! -s log ] || wrong "something was printed"; }
+want_failure() { [ "$RC" = 1 ] || wrong "exit $RC although ${*:-it must fail}"; }
+want_defined() { local s; for s; do defines "$s" || wrong "'$s' is not in the image"; done; }
+want_absent() { local s; for s; do ! defines "$s" || wrong "unneeded '$s' is in the image"; done; }
+want_mark() { has_mark "$1" || wrong "the image lacks ${2:-mark $1}"; }
+want_no_mark() { ! has_mark "$1" || wrong "the image holds ${2:-mark $1}"; }
+want_named() { local s; for s; do grep -qF -- "$s" log || wrong "the output never says '$s'"; done; }
+want_unnamed() { local s; for s; do ! grep -qF -- "$s" log || wrong "the output says '$s'"; done; }
+want_no_temporaries() { [ -z "$(find tmp . -mindepth 1 -maxdepth 1 \( -path 'tmp/*' -o -name '.offload-link-*' \))" ] || wrong "temporary files are left"; }
+# Waits up to ten seconds for a command to succeed.
+eventually() { local _; for _ in $(seq 200); do "$@" && return; sleep 0.05; done; wrong "never true: $*"; }
+is_gone() { [ ! -e "/proc/$1" ] || grep -q '^State:.*Z' "/proc/$1/status" 2>/dev/null; }
+
+# shellcheck disable=SC1090
+. "$1"

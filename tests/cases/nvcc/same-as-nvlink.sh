@@ -1,0 +1,25 @@
+# Over seeded random projects, whatever nvlink links, we link to the same code and registration.
+RANDOM=5; count=10
+for n in $(seq 0 $((count - 1))); do
+  callee=$((RANDOM % count)); kind=$((n % 5))
+  { echo "__device__ int f$callee(int); __device__ int v$n = $n; template <int> __device__ __noinline__ int shared(int x) { return x * x; }"
+    echo "__device__ int f$n(int x) { return $([ $callee -gt $n ] && echo "f$callee(x) + ")shared<1>(x) + v$n; }"
+    [ $kind = 0 ] || echo "$([ $kind = 1 ] && echo static) __global__ void k$n(int *p) { *p = f$n(*p); }"
+    [ $kind = 0 ] || [ $kind = 2 ] || echo "void launch$n() { k$n<<<1, 1>>>(0); }"; } >$n.cu
+  nvcc -w -dc $n.cu -arch=$([ $kind = 3 ] && echo compute_80 || echo sm_90) &
+  [ $((n % 2)) = 0 ] || wait
+done
+gcc -c host.c; gcc -shared host.c -o libhost.so; compared=0
+describe() { cuobjdump -res-usage "$1" | paste -sd' ' | sed 's/ Function/\n/g; s/ *$//mg' | sort; symbols "$1" | grep -v '^\.' | sort; }
+for _ in $(seq 60); do
+  rm -f lib?.a reg.c expected.c; objects=() libraries=()
+  for object in $(seq -f %g.o 0 $((count - 1))) host.o; do
+    case $((RANDOM % 12)) in [0-3]) objects+=("$object") ;; [4-7]) ar qc liba.a "$object" ;; 8 | 9 | 10) ar qc libb.a "$object" ;; esac
+  done
+  for name in a b a; do [ ! -e lib$name.a ] || libraries+=("$([ $((RANDOM % 2)) = 0 ] && echo -l$name || echo ./lib$name.a)"); done
+  line=(-m64 --arch=$ARCH -L. -L"$CUDA_PATH/lib" -L"$CUDA_PATH/lib64" -cpu-arch=X86_64 -lhost -lm "${objects[@]}" "${libraries[@]}" -lcudadevrt)
+  nvlink "${line[@]}" --register-link-binaries=expected.c -o expected 2>/dev/null || continue
+  invoke "${line[@]}" --register-link-binaries=reg.c -o out; want_ok
+  want diff <(sort expected.c) <(sort reg.c); want diff <(describe expected) <(describe out); compared=$((compared + 1))
+done
+want test $compared -ge 20

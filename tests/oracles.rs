@@ -1,0 +1,125 @@
+//! Holds our readers and rules against the tools whose behaviour they predict.
+
+mod environment;
+mod model;
+
+use environment::{path_under, trial};
+use libtest_mimic::{Arguments, Failed};
+use model::Input;
+use object::write::{Object, StandardSection, Symbol as NewSymbol, SymbolSection};
+use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolScope};
+use offload_link::format::{self, Binding, Format, Symbol};
+use offload_link::resolve::Resolution;
+use offload_link::target::{Sm, Target};
+use proptest::prelude::*;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+fn run(variable: &str, tool: &str, directory: &Path, arguments: &[&str]) -> Output {
+    Command::new(path_under(variable, tool).expect("the trial needs it")).args(arguments).current_dir(directory).output().expect("it runs")
+}
+
+/// An x86-64 object with these symbols, and a local one that must stay invisible.
+fn host_object(symbols: &[Symbol]) -> Vec<u8> {
+    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    let data = object.section_id(StandardSection::Data);
+    object.append_section_data(data, &[0; 8], 8);
+    let unused_name = model::NAMES.iter().find(|name| symbols.iter().all(|symbol| symbol.name != name.as_bytes()));
+    let local = unused_name.map(|name| (name.as_bytes(), Binding::Strong, 1, SymbolScope::Compilation));
+    for (name, binding, size, scope) in symbols.iter().map(|symbol| (symbol.name, symbol.binding, symbol.size, SymbolScope::Dynamic)).chain(local) {
+        let section = match binding {
+            Binding::Undefined | Binding::WeakUndefined => SymbolSection::Undefined,
+            Binding::Common => SymbolSection::Common,
+            Binding::Weak | Binding::Strong => SymbolSection::Section(data),
+        };
+        let weak = matches!(binding, Binding::Weak | Binding::WeakUndefined);
+        object.add_symbol(NewSymbol { name: name.into(), value: 1, size, kind: object::SymbolKind::Data, scope, weak, section, flags: SymbolFlags::None });
+    }
+    object.write().expect("the object is well formed")
+}
+
+fn resolver_against_lld() -> Result<(), Failed> {
+    let directory = tempfile::tempdir()?;
+    let agree = |(mut inputs, roots): (Vec<Input>, Vec<&'static [u8]>)| {
+        let mut arguments: Vec<String> = ["-shared", "-m", "elf_x86_64", "--trace", "-o", "out", "/dev/null"].map(String::from).into();
+        arguments.extend(roots.iter().map(|root| format!("-u{}", String::from_utf8_lossy(root))));
+        for (index, input) in inputs.iter_mut().enumerate() {
+            let (bytes, name) = (&*host_object(&input.symbols).leak(), format!("{index}.o"));
+            // Our reader sees the same file as ld.lld does.
+            (input.symbols, input.fits) = (format::host::symbols(bytes)?, true);
+            let mut archive = ar::Builder::new(Vec::new());
+            archive.append(&ar::Header::new(name.clone().into(), bytes.len() as u64), bytes)?;
+            fs::write(directory.path().join(&name), if input.is_member { archive.into_inner()? } else { bytes.to_vec() })?;
+            arguments.push(name);
+        }
+        let output = run("LLVM_BIN", "ld.lld", directory.path(), &arguments.iter().map(String::as_str).collect::<Vec<_>>());
+        let traced = String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| line.split('.').next()?.parse().ok()).collect::<Vec<usize>>();
+        let ours = Resolution::new(&inputs, &roots);
+        prop_assert_eq!(&ours.chosen, &traced);
+        prop_assert_eq!(ours.duplicates.is_empty(), output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
+    };
+    Ok(model::seeded(400).run(&model::links(), agree)?)
+}
+
+fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
+    const BY_HAND: &str = r#".version 8.0 .target sm_90 .address_size 64
+        /* .visible .func in_comment() { */ .file 1 "a { .visible .entry in_string"
+        .extern .func unused(); .extern .func (.param .b32 r) abs(.param .b32 x); .extern .global .b32 kept;
+        .visible .global .attribute(.managed) .b32 managed; .visible .global .b32 one = 1, two[2] = {1, 2};
+        .extern .func in_table(); .visible .const .u64 table[1] = {in_table}; .extern .shared .b8 dynamic[];
+        .visible .entry kernel() .maxntid 32 .pragma "nounroll"; { .reg .s32 r; { abs.s32 r, r; } // unused }
+            ret; }"#;
+    let directory = tempfile::tempdir()?;
+    let samples = ["testdata/seeds/nvcc.ptx", "testdata/seeds/clang.ptx", "testdata/constructors.ptx"].map(fs::read);
+    for text in samples.into_iter().chain([Ok(BY_HAND.into())]) {
+        let text = text?;
+        fs::write(directory.path().join("in.ptx"), &text)?;
+        let output = run("CUDA_PATH", "bin/ptxas", directory.path(), &["-c", "-arch=sm_90", "in.ptx", "-o", "out"]);
+        assert!(output.status.success(), "{output:?}");
+        let list = |format: Format, bytes: &[u8]| {
+            let symbols = format.symbols(bytes).expect("it parses");
+            let mut list: Vec<String> = symbols.iter().map(|symbol| format!("{} {:?} {:?}", symbol.name.escape_ascii(), symbol.binding, symbol.kind)).collect();
+            list.sort();
+            list
+        };
+        assert_eq!(list(Format::Ptx, &text), list(Format::Cubin, &fs::read(directory.path().join("out"))?));
+    }
+    Ok(())
+}
+
+fn architectures_against_nvlink() -> Result<(), Failed> {
+    let directory = tempfile::tempdir()?;
+    let tool = |name, arguments: &[&str]| run("CUDA_PATH", name, directory.path(), arguments);
+    let help = String::from_utf8(tool("bin/nvlink", &["--help"]).stdout)?;
+    let names: Vec<(&str, Sm)> = help.split('\'').filter(|word| word.starts_with("sm_")).filter_map(|name| Some((name, Sm::parse(name)?))).collect();
+    assert!(names.len() > 10);
+    let mut wrong = Vec::new();
+    for (built, sm) in &names {
+        let version = sm.minimum_ptx();
+        let text = format!(".version {}.{} .target {built} .address_size 64 .visible .entry k() {{ ret; }}", version / 10, version % 10);
+        fs::write(directory.path().join("in.ptx"), &text)?;
+        assert!(tool("bin/ptxas", &["-c", "-arch", built, "in.ptx", "-o", "in.cubin"]).status.success(), "{text}");
+        let cubin = fs::read(directory.path().join("in.cubin"))?;
+        for (wanted, target) in &names {
+            let predicted = |format: Format, bytes: &[u8]| format.fits(format.built_for(bytes).expect("it parses").as_ref(), &Target::Nvptx(*target));
+            if predicted(Format::Cubin, &cubin) != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"]).status.success() {
+                wrong.push(format!("a cubin for {built} in {wanted}"));
+            }
+            if predicted(Format::Ptx, text.as_bytes()) != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"]).status.success() {
+                wrong.push(format!("PTX for {built} in {wanted}"));
+            }
+        }
+    }
+    if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
+}
+
+fn main() {
+    let trials = vec![
+        trial("resolver_against_lld", "llvm", resolver_against_lld),
+        trial("ptx_scanner_against_ptxas", "cuda", ptx_scanner_against_ptxas),
+        trial("architectures_against_nvlink", "cuda", architectures_against_nvlink),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,100 @@
+//! What the fuzzers and the seeded tests feed bytes to. Each may reject its input, but not panic or hang.
+
+use offload_link::cache::entry;
+use offload_link::cli::CommandLine;
+use offload_link::cli::response_file::{self, Quoting};
+use offload_link::compile::ptx::{Bindings, Splitting, bind_forward_declarations};
+use offload_link::digest::Digest;
+use offload_link::format::bitcode::Bitcode;
+use offload_link::format::cubin::{self, Cubin};
+use offload_link::format::elf::Elf;
+use offload_link::format::ptx::{self, Program};
+use offload_link::format::{self, Format, amdgpu, demangle, host};
+use offload_link::target::Target;
+use std::os::unix::ffi::OsStrExt;
+
+/// Each target, with the suffixes of its seeds in `testdata/seeds`.
+pub const TARGETS: [(&str, &[&str], fn(&[u8])); 7] = [
+    ("command_line", &["rsp"], command_line),
+    ("ptx", &["ptx"], ptx),
+    ("bitcode", &["bc"], bitcode),
+    ("fatbin", &["fatbin", "nvcc"], object),
+    ("offload_containers", &["offload", "bundle"], object),
+    ("objects", &["cubin", "hsaco", "spv"], object),
+    ("cache_entry", &["rsp"], cache_entry),
+];
+
+fn command_line(bytes: &[u8]) {
+    for quoting in [Quoting::Gnu, Quoting::Nvlink] {
+        let Ok(mut words) = response_file::split(bytes, quoting) else { continue };
+        assert_eq!(response_file::split(&response_file::join(&words), quoting).as_ref(), Ok(&words));
+        // These would read this machine's files.
+        words.retain(|word| !word.as_bytes().starts_with(b"@") && !word.to_string_lossy().contains("-optf") && !word.to_string_lossy().contains("-options-file"));
+        let Ok(line) = CommandLine::new("offload-link".as_ref(), &words) else { continue };
+        if let (Ok(options), Some(target)) = (line.parse(), Target::parse("gfx90a:xnack+")) {
+            options.forwarded.unknown.iter().take(2).for_each(|word| drop(offload_link::cli::unknown_option(word)));
+            drop(line.parse_for(&target, &options));
+        }
+        offload_link::cli::split_own_options(&words);
+    }
+}
+
+fn ptx(bytes: &[u8]) {
+    object(bytes);
+    let text = ptx::trim(bytes);
+    drop(bind_forward_declarations(text));
+    drop(Bindings { is_defined: &|name| name.len() % 2 == 0, overrides_driver: &|name| name.len() % 3 == 0 }.apply(text));
+    let Ok(program) = Program::parse(&[bytes]) else { return };
+    let splitting = Splitting {
+        is_needed: &|name| name.len() % 4 != 0,
+        is_superseded: &|name| name.len() % 2 == 0,
+        locals_are_private: bytes.len() % 2 == 0,
+        may_split: true,
+        limits_registers: bytes.len() % 3 == 0,
+        at_least: 3,
+    };
+    let shards = splitting.shards(&program);
+    for shard in &shards.list {
+        assert!(!shards.text(shard, "0").is_empty());
+    }
+}
+
+fn bitcode(bytes: &[u8]) {
+    if let Ok(bitcode) = Bitcode::parse(bytes) {
+        drop((bitcode.triple(), bitcode.llvm_version(), bitcode.symbols(), bitcode.describe()));
+    }
+}
+
+fn object(bytes: &[u8]) {
+    drop((host::device_references(bytes), host::launched_kernels(bytes), host::finished_modules(bytes)));
+    for module in format::read(bytes).into_iter().flat_map(|contents| contents.modules) {
+        if let Some(id) = module.registration {
+            drop(host::container(bytes, id).and_then(|container| host::carrier(bytes, id, container)));
+        }
+        for build in &module.builds {
+            let Ok(code) = build.payload.bytes() else { continue };
+            drop(build.built_for());
+            build.format.symbols(&code).into_iter().flatten().for_each(|symbol| drop(demangle(symbol.name)));
+            match build.format {
+                Format::Cubin => {
+                    drop(Cubin::parse(&code).map(|cubin| (cubin.graph(), cubin.provenance())));
+                    drop((cubin::rebind(&code, |_| Some(cubin::Rebinding::Weak)), cubin::cut_names(&code, "e")));
+                }
+                Format::AmdgpuObject => drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file))),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn cache_entry(bytes: &[u8]) {
+    let key = Digest::of(b"key");
+    assert_eq!(entry::decode(key, bytes), None, "arbitrary bytes passed the checksum");
+    let parts = offload_link::cache::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
+    let mut file = entry::encode(key, &parts);
+    assert_eq!(entry::decode(key, &file), Some(parts));
+    assert_eq!(entry::decode(Digest::of(b"another key"), &file), None);
+    let at = Digest::of(bytes).number() as usize % file.len();
+    file[at] ^= 1;
+    assert_eq!(entry::decode(key, &file), None);
+}
