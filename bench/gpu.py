@@ -120,7 +120,10 @@ def sharing():
     print_row(f"{len(jobs)} cubin jobs, 16 at once, default validation", watching_memory(link_all))
     added = [link(job, "--no-cache", "--validate=device") - link(job, "--no-cache", "--validate=static") for job in jobs]
     print_row("Added by validating on a running holder", f"{statistics.median(added) * 1e3:.1f} ms")
-    ctest = lambda: print_row("ctest", *[line for line in output_of(["ctest", "-j64"], PROGRAMS / "example").splitlines() if "passed," in line or "Skipped" in line][-1:])
+
+    def ctest():
+        assert output_of(["ctest", "-j64"], PROGRAMS / "example").count("Passed") == 200
+
     print_row("ctest -j64 on the example, 200 tests", watching_memory(ctest))
 
 

@@ -25,5 +25,3 @@ mod tools;
 mod validate;
 
 pub use dispatch::run;
-
-pub fn knob(n:&str,d:usize)->usize{std::env::var(n).ok().and_then(|v|v.parse().ok()).unwrap_or(d)}

@@ -15,12 +15,14 @@ fn run(library: &Path, case: &Path) -> Result<(), Failed> {
     let log = tempfile::NamedTempFile::new()?;
     let mut command = Command::new("timeout");
     command.args(["600", "bash"]).args([library, case]).env("LINKER", linker);
-    let status = command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).status()?;
+    let status =
+        command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).status()?;
     if status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&std::fs::read(log.path())?).into()) }
 }
 
 fn children(directory: &Path) -> Vec<PathBuf> {
-    let mut children: Vec<PathBuf> = directory.read_dir().into_iter().flatten().flatten().map(|child| child.path()).collect();
+    let mut children: Vec<PathBuf> =
+        directory.read_dir().into_iter().flatten().flatten().map(|child| child.path()).collect();
     children.sort();
     children
 }

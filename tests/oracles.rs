@@ -17,7 +17,11 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 fn run(variable: &str, tool: &str, directory: &Path, arguments: &[&str]) -> Output {
-    Command::new(path_under(variable, tool).expect("the trial needs it")).args(arguments).current_dir(directory).output().expect("it runs")
+    Command::new(path_under(variable, tool).expect("the trial needs it"))
+        .args(arguments)
+        .current_dir(directory)
+        .output()
+        .expect("it runs")
 }
 
 /// An x86-64 object with these symbols, and a local one that must stay invisible.
@@ -27,14 +31,25 @@ fn host_object(symbols: &[Symbol]) -> Vec<u8> {
     object.append_section_data(data, &[0; 8], 8);
     let unused_name = model::NAMES.iter().find(|name| symbols.iter().all(|symbol| symbol.name != name.as_bytes()));
     let local = unused_name.map(|name| (name.as_bytes(), Binding::Strong, 1, SymbolScope::Compilation));
-    for (name, binding, size, scope) in symbols.iter().map(|symbol| (symbol.name, symbol.binding, symbol.size, SymbolScope::Dynamic)).chain(local) {
+    for (name, binding, size, scope) in
+        symbols.iter().map(|symbol| (symbol.name, symbol.binding, symbol.size, SymbolScope::Dynamic)).chain(local)
+    {
         let section = match binding {
             Binding::Undefined | Binding::WeakUndefined => SymbolSection::Undefined,
             Binding::Common => SymbolSection::Common,
             Binding::Weak | Binding::Strong => SymbolSection::Section(data),
         };
         let weak = matches!(binding, Binding::Weak | Binding::WeakUndefined);
-        object.add_symbol(NewSymbol { name: name.into(), value: 1, size, kind: object::SymbolKind::Data, scope, weak, section, flags: SymbolFlags::None });
+        object.add_symbol(NewSymbol {
+            name: name.into(),
+            value: 1,
+            size,
+            kind: object::SymbolKind::Data,
+            scope,
+            weak,
+            section,
+            flags: SymbolFlags::None,
+        });
     }
     object.write().expect("the object is well formed")
 }
@@ -42,7 +57,8 @@ fn host_object(symbols: &[Symbol]) -> Vec<u8> {
 fn resolver_against_lld() -> Result<(), Failed> {
     let directory = tempfile::tempdir()?;
     let agree = |(mut inputs, roots): (Vec<Input>, Vec<&'static [u8]>)| {
-        let mut arguments: Vec<String> = ["-shared", "-m", "elf_x86_64", "--trace", "-o", "out", "/dev/null"].map(String::from).into();
+        let mut arguments: Vec<String> =
+            ["-shared", "-m", "elf_x86_64", "--trace", "-o", "out", "/dev/null"].map(String::from).into();
         arguments.extend(roots.iter().map(|root| format!("-u{}", String::from_utf8_lossy(root))));
         for (index, input) in inputs.iter_mut().enumerate() {
             let (bytes, name) = (&*host_object(&input.symbols).leak(), format!("{index}.o"));
@@ -50,14 +66,26 @@ fn resolver_against_lld() -> Result<(), Failed> {
             (input.symbols, input.fits) = (format::host::symbols(bytes)?, true);
             let mut archive = ar::Builder::new(Vec::new());
             archive.append(&ar::Header::new(name.clone().into(), bytes.len() as u64), bytes)?;
-            fs::write(directory.path().join(&name), if input.is_member { archive.into_inner()? } else { bytes.to_vec() })?;
+            fs::write(
+                directory.path().join(&name),
+                if input.is_member { archive.into_inner()? } else { bytes.to_vec() },
+            )?;
             arguments.push(name);
         }
-        let output = run("LLVM_BIN", "ld.lld", directory.path(), &arguments.iter().map(String::as_str).collect::<Vec<_>>());
-        let traced = String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| line.split('.').next()?.parse().ok()).collect::<Vec<usize>>();
+        let output =
+            run("LLVM_BIN", "ld.lld", directory.path(), &arguments.iter().map(String::as_str).collect::<Vec<_>>());
+        let traced = String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .filter_map(|line| line.split('.').next()?.parse().ok())
+            .collect::<Vec<usize>>();
         let ours = Resolution::new(&inputs, &roots);
         prop_assert_eq!(&ours.chosen, &traced);
-        prop_assert_eq!(ours.duplicates.is_empty(), output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        prop_assert_eq!(
+            ours.duplicates.is_empty(),
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         Ok(())
     };
     Ok(model::seeded(400).run(&model::links(), agree)?)
@@ -80,7 +108,10 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         assert!(output.status.success(), "{output:?}");
         let list = |format: Format, bytes: &[u8]| {
             let symbols = format.symbols(bytes).expect("it parses");
-            let mut list: Vec<String> = symbols.iter().map(|symbol| format!("{} {:?} {:?}", symbol.name.escape_ascii(), symbol.binding, symbol.kind)).collect();
+            let mut list: Vec<String> = symbols
+                .iter()
+                .map(|symbol| format!("{} {:?} {:?}", symbol.name.escape_ascii(), symbol.binding, symbol.kind))
+                .collect();
             list.sort();
             list
         };
@@ -93,21 +124,35 @@ fn architectures_against_nvlink() -> Result<(), Failed> {
     let directory = tempfile::tempdir()?;
     let tool = |name, arguments: &[&str]| run("CUDA_PATH", name, directory.path(), arguments);
     let help = String::from_utf8(tool("bin/nvlink", &["--help"]).stdout)?;
-    let names: Vec<(&str, Sm)> = help.split('\'').filter(|word| word.starts_with("sm_")).filter_map(|name| Some((name, Sm::parse(name)?))).collect();
+    let names: Vec<(&str, Sm)> = help
+        .split('\'')
+        .filter(|word| word.starts_with("sm_"))
+        .filter_map(|name| Some((name, Sm::parse(name)?)))
+        .collect();
     assert!(names.len() > 10);
     let mut wrong = Vec::new();
     for (built, sm) in &names {
         let version = sm.minimum_ptx();
-        let text = format!(".version {}.{} .target {built} .address_size 64 .visible .entry k() {{ ret; }}", version / 10, version % 10);
+        let text = format!(
+            ".version {}.{} .target {built} .address_size 64 .visible .entry k() {{ ret; }}",
+            version / 10,
+            version % 10
+        );
         fs::write(directory.path().join("in.ptx"), &text)?;
         assert!(tool("bin/ptxas", &["-c", "-arch", built, "in.ptx", "-o", "in.cubin"]).status.success(), "{text}");
         let cubin = fs::read(directory.path().join("in.cubin"))?;
         for (wanted, target) in &names {
-            let predicted = |format: Format, bytes: &[u8]| format.fits(format.built_for(bytes).expect("it parses").as_ref(), &Target::Nvptx(*target));
-            if predicted(Format::Cubin, &cubin) != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"]).status.success() {
+            let predicted = |format: Format, bytes: &[u8]| {
+                format.fits(format.built_for(bytes).expect("it parses").as_ref(), &Target::Nvptx(*target))
+            };
+            if predicted(Format::Cubin, &cubin)
+                != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"]).status.success()
+            {
                 wrong.push(format!("a cubin for {built} in {wanted}"));
             }
-            if predicted(Format::Ptx, text.as_bytes()) != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"]).status.success() {
+            if predicted(Format::Ptx, text.as_bytes())
+                != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"]).status.success()
+            {
                 wrong.push(format!("PTX for {built} in {wanted}"));
             }
         }

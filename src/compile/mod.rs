@@ -66,8 +66,15 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
         is_needed: &|name| source.is_from_lto || plan.live.contains(name),
         is_superseded: &is_superseded,
         locals_are_private: source.is_from_lto,
-        may_split: !options.relocatable && !source.objects.iter().any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object)) && ptxas.treats_functions_apart(),
+        may_split: !options.relocatable
+            && !source
+                .objects
+                .iter()
+                .any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object))
+            && ptxas.treats_functions_apart(),
         limits_registers: ptxas.limits_registers(),
+        // Shards vary much in cost, so there are more of them than cores.
+        shards_wanted: 3 * plan.parts_for(selection, source.objects),
         at_least: options.lto.partitions.unwrap_or(1),
     };
     let assemble_text = |text: &[u8]| assemble_whole(context, ptxas, text, source.name);
@@ -79,7 +86,8 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     let run = |shard: &Shard| {
         let (mut compiled, repeated) = (assemble_text(&shards.text(shard, source.id))?, shards.repeated_names(shard));
         for code in compiled.cubins.iter_mut().filter(|_| !repeated.is_empty()) {
-            *code = cubin::rebind(code, |name| repeated.contains(&name).then_some(Rebinding::Weak)).in_file(source.name)?;
+            *code =
+                cubin::rebind(code, |name| repeated.contains(&name).then_some(Rebinding::Weak)).in_file(source.name)?;
         }
         Ok(compiled)
     };

@@ -39,13 +39,19 @@ pub fn ptxas_failure(
 /// Each LLVM adds types to NVPTX's data layout, and then warns of every older library. Only the
 /// size of pointers can really differ.
 fn is_old_layout(line: &str) -> bool {
-    line.contains("different data layouts") && line.matches("-p3:32").count() != 1 && line.matches("e-p:32").count() != 1
+    line.contains("different data layouts")
+        && line.matches("-p3:32").count() != 1
+        && line.matches("e-p:32").count() != 1
 }
 
 /// What LLVM printed for the user.
 pub fn llvm_messages(text: &str) -> String {
-    let is_noise =
-        |line: &&str| line.starts_with(READING) || is_old_layout(line) || line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
+    let is_noise = |line: &&str| {
+        line.starts_with(READING)
+            || is_old_layout(line)
+            || line.starts_with("PLEASE submit")
+            || line.starts_with("Stack dump")
+    };
     // A back trace's frames start with `#` or a number, and name no input.
     let is_frame = |line: &&str| {
         line.trim_start().starts_with('#') || line.contains(" 0x0000") || line.contains("Program arguments:")

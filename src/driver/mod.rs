@@ -99,7 +99,14 @@ fn link_targets(line: &CommandLine, options: &Options, files: &Files, outputs: &
     let links: Vec<Link> = jobs
         .iter()
         .zip(&inputs)
-        .map(|((target, options), inputs)| Link { target, options, inputs, files, session: &session, remembers_quick_links: false })
+        .map(|((target, options), inputs)| Link {
+            target,
+            options,
+            inputs,
+            files,
+            session: &session,
+            remembers_quick_links: false,
+        })
         .collect();
     let done = link_all(&links, options, &session)?;
     if options.run.dry_run {

@@ -99,14 +99,18 @@ impl Link<'_> {
         let key = is_cached.then(|| timeline::time("hash", || cache.key("link", identify))).flatten();
         if let Some([image, registration, messages]) = cache.get_parts(key) {
             cache.count(Event::Hit);
-            return Ok(Outcome::Linked(Product { image, registration, messages: String::from_utf8_lossy(&messages).into_owned() }));
+            return Ok(Outcome::Linked(Product {
+                image,
+                registration,
+                messages: String::from_utf8_lossy(&messages).into_owned(),
+            }));
         }
         validator.warm_up();
         let outcome = backend.link(context);
         // A changed input explains any failure, and must not leave a result under its old key.
         self.files.check_unchanged()?;
         if let (Ok(Outcome::Linked(product)), Some(_)) = (&outcome, key) {
- cache.count(Event::Miss);
+            cache.count(Event::Miss);
             let parts = [&product.image[..], &product.registration, product.messages.as_bytes()];
             timeline::time("store", || cache.put(key, &parts));
         }

@@ -34,6 +34,9 @@ pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
             for module in fatbin::read(file.data(section)?)? {
                 let Some(id) = ids.next() else { return malformed("its device code lacks a module id") };
                 modules.push(Module { registration: Some(id), ..module });
+                if modules.len() == 1 && is_partial_link(id) {
+                    break;
+                }
             }
         } else if name == b".llvm.offloading" {
             modules.extend(offload::read(file.data(section)?)?);
@@ -43,6 +46,18 @@ pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
     }
     modules.extend(Some(bundled).filter(|module| !module.builds.is_empty()));
     Ok(modules)
+}
+
+/// `nvcc -r` puts its partial link in front of the modules that went into it, and names it after the
+/// output's path. A compiled module's id starts with a hash: `_1a2b3c4d_` or, from clang, `__nv_`.
+fn is_partial_link(id: &[u8]) -> bool {
+    let hash = id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
+    !hash.is_empty() && !(hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Every id under which an object registers.
+pub fn registered_ids(bytes: &[u8]) -> Vec<&[u8]> {
+    Elf::parse(bytes).and_then(|file| module_ids(&file)).map(Iterator::collect).unwrap_or_default()
 }
 
 /// A device-link object's ids start with `def `; they are not its own.

@@ -19,10 +19,13 @@ fn declarations(bytes: &[u8]) -> Option<(Vec<u32>, HashSet<u32>)> {
     let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
     let (mut kept, mut functions) = (header.to_vec(), HashSet::default());
     while let Some(first) = rest.first() {
-        let (instruction, after) = rest.split_at_checked((first >> 16) as usize).filter(|(taken, _)| !taken.is_empty())?;
+        let (instruction, after) =
+            rest.split_at_checked((first >> 16) as usize).filter(|(taken, _)| !taken.is_empty())?;
         match Op::from_u32(first & 0xffff) {
             Some(Op::EntryPoint) => kept.extend(instruction),
-            Some(Op::Decorate) if *instruction.get(2)? == Decoration::LinkageAttributes as u32 => kept.extend(instruction),
+            Some(Op::Decorate) if *instruction.get(2)? == Decoration::LinkageAttributes as u32 => {
+                kept.extend(instruction)
+            }
             Some(Op::Function) => drop(functions.insert(*instruction.get(2)?)),
             _ => {}
         }

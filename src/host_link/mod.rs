@@ -108,8 +108,11 @@ fn device_link(
     options.forwarded.nvlink.push("--ignore-host-info".into());
     let (options, inputs) =
         (&*options, Inputs { entries: needed.entries, device_runtime, missing_libraries: Vec::new() });
-    let links: Vec<Link> =
-        needed.targets.iter().map(|target| Link { target, options, inputs: &inputs, files, session, remembers_quick_links: true }).collect();
+    let links: Vec<Link> = needed
+        .targets
+        .iter()
+        .map(|target| Link { target, options, inputs: &inputs, files, session, remembers_quick_links: true })
+        .collect();
     let done = driver::link_all(&links, options, session)?;
     if options.run.dry_run {
         return Ok((vec!["registration.o".into()], None));

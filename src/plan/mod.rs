@@ -11,8 +11,13 @@ use crate::format::cubin::Rebinding;
 use crate::format::{Binding, Format, SymbolKind, cubin};
 use crate::resolve::Selection;
 use crate::system::Jobs;
+use crate::target::Vendor;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use liveness::Liveness;
+
+/// The work of a link is divided for about this many cores. The machine must not decide it, or the
+/// image would depend on the machine.
+const CORES_PLANNED_FOR: usize = 16;
 
 pub enum Step {
     /// An object that nvlink takes as it is.
@@ -38,6 +43,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The global names that a kernel, a variable or a root can reach.
     pub live: HashSet<&'static [u8]>,
+    /// The bytes of all the bitcode, and of all the PTX.
+    totals: (usize, usize),
     /// For each object, the definitions that need another binding for nvlink to choose as we did.
     pub rebindings: HashMap<usize, HashMap<&'static [u8], Rebinding>>,
 }
@@ -61,7 +68,19 @@ impl Plan {
             steps.extend(units::form(selection, &liveness)?.into_iter().map(Step::Optimise));
             steps.sort_by_cached_key(|step| step.objects().first().copied());
         }
-        Ok(Self { steps, live: liveness.live, rebindings: rebindings(selection) })
+        let total = |format| {
+            selection.chosen().filter(|(_, object)| object.format == format).map(|(_, object)| object.bytes.len()).sum()
+        };
+        let totals = (total(Format::Bitcode(Vendor::Nvidia)), total(Format::Ptx));
+        Ok(Self { steps, live: liveness.live, totals, rebindings: rebindings(selection) })
+    }
+
+    /// Into how many parts it pays to divide the compiling of some objects: their share of the cores.
+    /// A power of two stays the same under most edits.
+    pub fn parts_for(&self, selection: &Selection, objects: &[usize]) -> usize {
+        let total = if selection.objects[objects[0]].is_bitcode() { self.totals.0 } else { self.totals.1 };
+        let size: usize = objects.iter().map(|index| selection.objects[*index].bytes.len()).sum();
+        (CORES_PLANNED_FOR * size).div_ceil(total.max(1)).next_power_of_two()
     }
 }
 
@@ -72,8 +91,12 @@ fn rebindings(selection: &Selection) -> HashMap<usize, HashMap<&'static [u8], Re
         selection.resolution.duplicates.iter().filter(|(_, loser)| !selection.objects[*loser].is_bitcode())
     {
         // Calls from the loser's own file count on the registers that its function leaves alone.
-        let is_function = selection.objects[*loser].symbol(name).is_some_and(|symbol| symbol.kind == SymbolKind::Function);
-        rebindings.entry(*loser).or_default().insert(*name, if is_function { Rebinding::Local } else { Rebinding::Weak });
+        let is_function =
+            selection.objects[*loser].symbol(name).is_some_and(|symbol| symbol.kind == SymbolKind::Function);
+        rebindings
+            .entry(*loser)
+            .or_default()
+            .insert(*name, if is_function { Rebinding::Local } else { Rebinding::Weak });
     }
     // C++ promises that the copies of an inline function are alike, and nvcc's links stay nvlink's.
     let may_differ = |name: &[u8]| !name.starts_with(b"_Z") && !selection.options.relocatable;

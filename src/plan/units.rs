@@ -116,7 +116,8 @@ pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
         };
         Ok(UnitModule { object: index, roles: object.symbols.iter().map(role).collect() })
     };
-    groups.iter().map(|group| Ok(Unit { modules: group.iter().copied().map(module).collect::<Result<_>>()? })).collect()
+    let unit = |group: &Vec<usize>| Ok(Unit { modules: group.iter().copied().map(module).collect::<Result<_>>()? });
+    groups.iter().map(unit).collect()
 }
 
 fn is_strong_reference(object: &Object, name: &[u8]) -> bool {
@@ -152,5 +153,5 @@ fn group(selection: &Selection, modules: &[(usize, &Object)]) -> Vec<Vec<usize>>
             .find(|symbol| selection.resolution.prevails(index, symbol.name))
             .map_or(&b""[..], |symbol| symbol.name)
     };
-    batch(partition.sets(indices), crate::knob("K_U",UNIT_SIZE), |index| selection.objects[index].bytes.len(), first_definition)
+    batch(partition.sets(indices), UNIT_SIZE, |index| selection.objects[index].bytes.len(), first_definition)
 }

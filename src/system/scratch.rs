@@ -89,14 +89,16 @@ impl Directory {
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let path = self.path.join(name);
-        fs::File::create(&path).and_then(|file| super::output::fill(file, bytes)).cannot("write a temporary file in", self.parent())?;
+        fs::File::create(&path)
+            .and_then(|file| super::output::fill(file, bytes))
+            .cannot("write a temporary file in", self.parent())?;
         Ok(path)
     }
 
     /// Gives an existing file the name that a tool needs.
     pub fn symlink(&self, name: &str, original: &Path) -> Result<()> {
-        let made =
-            std::path::absolute(original).and_then(|original| std::os::unix::fs::symlink(original, self.path.join(name)));
+        let made = std::path::absolute(original)
+            .and_then(|original| std::os::unix::fs::symlink(original, self.path.join(name)));
         made.cannot("write a temporary file in", self.parent())
     }
 

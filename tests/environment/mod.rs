@@ -29,6 +29,7 @@ pub fn trial(name: &str, needs: &str, test: impl FnOnce() -> Result<(), Failed> 
     if missing.is_empty() {
         Trial::test(name, test)
     } else {
-        Trial::test(format!("{name} ({reason})"), move || Err(reason.into())).with_ignored_flag(!missing.iter().any(is_required))
+        Trial::test(format!("{name} ({reason})"), move || Err(reason.into()))
+            .with_ignored_flag(!missing.iter().any(is_required))
     }
 }

@@ -38,7 +38,12 @@ pub fn links() -> impl Strategy<Value = (Vec<Input>, Vec<&'static [u8]>)> {
         3 => Just(Binding::Strong),
     ];
     let names = |most| prop::sample::subsequence(NAMES.map(str::as_bytes).to_vec(), 0..=most).prop_shuffle();
-    let parts = (names(4), prop::collection::vec((binding, 1..4_u64), 4), prop::bool::weighted(0.75), prop::bool::weighted(0.9));
+    let parts = (
+        names(4),
+        prop::collection::vec((binding, 1..4_u64), 4),
+        prop::bool::weighted(0.75),
+        prop::bool::weighted(0.9),
+    );
     let input = parts.prop_map(|(names, details, is_member, fits)| {
         let symbol = |(name, (binding, size))| Symbol { size, ..Symbol::new(name, binding, SymbolKind::Variable) };
         Input { symbols: names.into_iter().zip(details).map(symbol).collect(), is_member, fits }

@@ -29,7 +29,11 @@ fn command_line(bytes: &[u8]) {
         let Ok(mut words) = response_file::split(bytes, quoting) else { continue };
         assert_eq!(response_file::split(&response_file::join(&words), quoting).as_ref(), Ok(&words));
         // These would read this machine's files.
-        words.retain(|word| !word.as_bytes().starts_with(b"@") && !word.to_string_lossy().contains("-optf") && !word.to_string_lossy().contains("-options-file"));
+        words.retain(|word| {
+            !word.as_bytes().starts_with(b"@")
+                && !word.to_string_lossy().contains("-optf")
+                && !word.to_string_lossy().contains("-options-file")
+        });
         let Ok(line) = CommandLine::new("offload-link".as_ref(), &words) else { continue };
         if let (Ok(options), Some(target)) = (line.parse(), Target::parse("gfx90a:xnack+")) {
             options.forwarded.unknown.iter().take(2).for_each(|word| drop(offload_link::cli::unknown_option(word)));
@@ -43,7 +47,9 @@ fn ptx(bytes: &[u8]) {
     object(bytes);
     let text = ptx::trim(bytes);
     drop(bind_forward_declarations(text));
-    drop(Bindings { is_defined: &|name| name.len() % 2 == 0, overrides_driver: &|name| name.len() % 3 == 0 }.apply(text));
+    drop(
+        Bindings { is_defined: &|name| name.len() % 2 == 0, overrides_driver: &|name| name.len() % 3 == 0 }.apply(text),
+    );
     let Ok(program) = Program::parse(&[bytes]) else { return };
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
@@ -51,6 +57,7 @@ fn ptx(bytes: &[u8]) {
         locals_are_private: bytes.len() % 2 == 0,
         may_split: true,
         limits_registers: bytes.len() % 3 == 0,
+        shards_wanted: 4,
         at_least: 3,
     };
     let shards = splitting.shards(&program);
@@ -80,7 +87,9 @@ fn object(bytes: &[u8]) {
                     drop(Cubin::parse(&code).map(|cubin| (cubin.graph(), cubin.provenance())));
                     drop((cubin::rebind(&code, |_| Some(cubin::Rebinding::Weak)), cubin::cut_names(&code, "e")));
                 }
-                Format::AmdgpuObject => drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file))),
+                Format::AmdgpuObject => {
+                    drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file)))
+                }
                 _ => {}
             }
         }

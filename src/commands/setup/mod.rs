@@ -46,7 +46,7 @@ const FILES: [(&str, &str); 13] = embedded!(
     "cmake/gpu-triple.cmake",
     "cmake/cuda-compiler.cmake",
     "cmake/cuda-clang-rules.cmake",
-"cmake/fatbinary",
+    "cmake/fatbinary",
     "example/CMakeLists.txt",
     "example/kernels.c",
     "example/gcd.c",
@@ -77,11 +77,7 @@ impl Tree {
         let path = self.place(name)?;
         let mode = if contents.starts_with(b"#!") { output::EXECUTABLE } else { output::PLAIN };
         // An unchanged file keeps its time, so that CMake does not configure again.
-        if fs::read(&path).is_ok_and(|old| old == contents) {
-            Ok(())
-        } else {
-            output::write(&path, mode, contents)
-        }
+        if fs::read(&path).is_ok_and(|old| old == contents) { Ok(()) } else { output::write(&path, mode, contents) }
     }
 
     fn link(&self, name: impl AsRef<Path>, original: &Path) -> Result<()> {

@@ -68,7 +68,9 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
         Task::Generate(partition) => (Vec::new(), machine.assembly(partition.load(&machine, input)?)?),
     };
     let reply = parts::join(&[&serde_json::to_vec(&partitions).or_else(fail)?[..], result]);
-    std::fs::write(output, reply).or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))
+    std::fs::write(output, reply).or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))?;
+    // LLVM's destructors would only cost time.
+    signal_hook::low_level::exit(0)
 }
 
 fn optimise(
@@ -84,7 +86,7 @@ fn optimise(
     }
     mend::call_math_library(module, settings);
     mend::break_variable_cycles(module, &settings.id);
-    let partitions = if settings.emit.is_some() { Vec::new() } else { partition::plan(module) };
+    let partitions = if settings.emit.is_some() { Vec::new() } else { partition::plan(module, settings.most_parts) };
     let output = if partitions.is_empty() { machine.assembly(module)? } else { module.bitcode() };
     Ok((partitions, output))
 }

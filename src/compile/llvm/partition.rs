@@ -10,8 +10,6 @@ use foldhash::{HashMap, HashSet};
 
 /// A part of this many instructions outweighs starting another process.
 const PART_SIZE: usize = 2_500;
-/// Every process reads all declarations, so their number is bounded.
-const MAX_PARTS: usize = 32;
 const SHARED_SPACE: u32 = 3;
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -35,11 +33,11 @@ fn final_users(variable: Value) -> Vec<Value> {
 }
 
 /// Empty if the module is best generated whole.
-pub fn plan(module: Module) -> Vec<Partition> {
+pub fn plan(module: Module, most_parts: usize) -> Vec<Partition> {
     let functions: Vec<Value> = module.functions().collect();
     let sizes: Vec<usize> = functions.iter().map(|function| function.instruction_count()).collect();
     let (total, largest) = (sizes.iter().sum::<usize>(), sizes.iter().copied().max().unwrap_or(0));
-    let count = (total / crate::knob("K_P",PART_SIZE)).min(total.div_ceil(largest.max(1))).min(MAX_PARTS);
+    let count = (total / PART_SIZE).min(total.div_ceil(largest.max(1))).min(most_parts);
     // Debug information is numbered through the module, so its parts would not merge.
     if count < 2 || module.has_metadata(c"llvm.dbg.cu") {
         return Vec::new();

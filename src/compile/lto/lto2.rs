@@ -78,7 +78,11 @@ fn drop_summary(job: &Job, directory: &Directory, name: &str) -> Result<()> {
     let convert = |arguments: &[&str]| {
         let invocation = job.scheduled(Invocation::new("llvm-link", &tool).args(arguments).within(directory.path()));
         let finished = job.context.session.run(&invocation)?;
-        if finished.status.success() { Ok(()) } else { diagnose::llvm_failure(&invocation, &finished, &job.objects).fail() }
+        if finished.status.success() {
+            Ok(())
+        } else {
+            diagnose::llvm_failure(&invocation, &finished, &job.objects).fail()
+        }
     };
     convert(&[name, "-S", "-o", "module.ll"])?;
     let text = String::from_utf8_lossy(&directory.read("module.ll").unwrap_or_default()).into_owned();

@@ -9,7 +9,7 @@ use crate::cli::Emit;
 use crate::digest::Digest;
 use crate::error::{InputContext, Result};
 use crate::input::Object;
-use crate::plan::{Unit, stable_id};
+use crate::plan::{Plan, Unit, stable_id};
 use crate::resolve::Selection;
 use crate::system::Invocation;
 use crate::target::Sm;
@@ -38,6 +38,8 @@ pub struct LtoSettings {
     pub debug_pass_manager: bool,
     pub arguments: Vec<String>,
     pub emit: Option<Emit>,
+    /// Into how many parts code generation may be divided.
+    pub most_parts: usize,
     /// Sets this unit's generated names apart.
     pub id: String,
 }
@@ -111,7 +113,7 @@ impl Lto {
         tool
     }
 
-    pub fn settings(&self, selection: &Selection, unit: &Unit) -> Result<LtoSettings> {
+    pub fn settings(&self, selection: &Selection, plan: &Plan, unit: &Unit) -> Result<LtoSettings> {
         let options = &selection.options.lto;
         let objects = unit.objects();
         // clang asks for PTX 4.2 when it finds no toolkit, which no current architecture allows.
@@ -146,13 +148,14 @@ impl Lto {
             debug_pass_manager: options.debug_pass_manager,
             arguments,
             emit: options.emit,
+            most_parts: plan.parts_for(selection, &objects),
             id,
         })
     }
 
-    pub fn optimise(&self, context: Context, unit: &Unit, subject: &str) -> Result<Optimised> {
+    pub fn optimise(&self, context: Context, plan: &Plan, unit: &Unit, subject: &str) -> Result<Optimised> {
         let objects = unit.modules.iter().map(|module| &context.selection.objects[module.object]).collect();
-        let job = Job { context, unit, objects, settings: self.settings(context.selection, unit)?, subject };
+        let job = Job { context, unit, objects, settings: self.settings(context.selection, plan, unit)?, subject };
         let key = context.cache.key("lto", |key| {
             let key = key.with(self.tool().identity()).with(&job.settings);
             job.objects
@@ -167,7 +170,9 @@ impl Lto {
         let mut optimised = match &self.engine {
             Engine::Library(library) => match (library::optimise(&job, &library.path), &self.llvm.lto2) {
                 // Options such as `-fp-contract` belong to the tools, not to the library.
-                (Err(error), Some(tool)) if error.to_string().contains("Unknown command line argument") => lto2::optimise(&job, &tool.path)?,
+                (Err(error), Some(tool)) if error.to_string().contains("Unknown command line argument") => {
+                    lto2::optimise(&job, &tool.path)?
+                }
                 (result, _) => result?,
             },
             Engine::Lto2(tool) => lto2::optimise(&job, &tool.path)?,

@@ -6,9 +6,7 @@ use crate::graph::{batch, reachable};
 
 /// Below this many bytes, a shard's work does not outweigh starting ptxas.
 const SMALLEST_SHARD: usize = 4 << 10;
-const LARGEST_SHARD: usize = 128 << 10;
-/// Between those bounds, a module is cut into about this many.
-const SHARDS_WANTED: usize = 16;
+const LARGEST_SHARD: usize = 512 << 10;
 
 pub struct Splitting<'a> {
     /// Whether something outside the module may call this function.
@@ -20,6 +18,8 @@ pub struct Splitting<'a> {
     pub may_split: bool,
     /// An option limits registers, so any kernel's own bounds matter.
     pub limits_registers: bool,
+    /// How many shards to aim for, within the bounds on their size.
+    pub shards_wanted: usize,
     /// The user asked for this many shards.
     pub at_least: usize,
 }
@@ -68,7 +68,8 @@ impl Splitting<'_> {
             let mut own = reachable(batch, |entity| ties.copies_for(*entity));
             own.sort_unstable();
             for used in own.iter().flat_map(|entity| &entities[*entity].uses) {
-                promoted[*used] |= entities[*used].is_local() && entities[*used].item.defined && own.binary_search(used).is_err();
+                promoted[*used] |=
+                    entities[*used].is_local() && entities[*used].item.defined && own.binary_search(used).is_err();
             }
             let repeated = own.iter().copied().filter(|entity| std::mem::replace(&mut has_home[*entity], true));
             let repeated = repeated.filter(|entity| !entities[*entity].is_local()).collect();
@@ -95,8 +96,9 @@ impl Splitting<'_> {
     fn batches(&self, entities: &[Entity], sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
         let total: usize = sets.iter().flatten().map(|entity| weight(&entities[*entity])).sum();
         // Powers of two keep the target, and with it the boundaries, still under small edits.
-        let target = (total / crate::knob("K_N",SHARDS_WANTED)).clamp(crate::knob("K_S",SMALLEST_SHARD), crate::knob("K_L",LARGEST_SHARD)).next_power_of_two();
-        let batches = batch(sets.clone(), target, |entity| weight(&entities[entity]), |entity| entities[entity].item.name);
+        let target = (total / self.shards_wanted).clamp(SMALLEST_SHARD, LARGEST_SHARD).next_power_of_two();
+        let batches =
+            batch(sets.clone(), target, |entity| weight(&entities[entity]), |entity| entities[entity].item.name);
         if batches.len() >= self.at_least {
             return batches;
         }

@@ -30,7 +30,14 @@ impl<'a> Ties<'a> {
         let mut users = vec![Vec::new(); entities.len()];
         live.iter().for_each(|user| entities[*user].uses.iter().for_each(|used| users[*used].push(*user)));
         let (none, partition) = (vec![false; entities.len()], Partition::new(entities.len()));
-        let mut ties = Self { entities, users, is_bound: none.clone(), is_copied: none, partition, locals_are_private: splitting.locals_are_private };
+        let mut ties = Self {
+            entities,
+            users,
+            is_bound: none.clone(),
+            is_copied: none,
+            partition,
+            locals_are_private: splitting.locals_are_private,
+        };
         ties.bind_known_callees(live);
         ties.bind_limited_callees(live, splitting.limits_registers);
         ties.choose_copies(live);
@@ -58,25 +65,42 @@ impl<'a> Ties<'a> {
             let is_outside = !entity.item.defined && !is_driver_symbol(entity.item.name);
             entity.calls_indirectly || entity.item.linkage == Linkage::Weak || is_outside
         };
-        let unknown = reachable((0..entities.len()).filter(|entity| is_unknown(&entities[*entity])), |callee| self.callers(*callee));
+        let unknown = reachable((0..entities.len()).filter(|entity| is_unknown(&entities[*entity])), |callee| {
+            self.callers(*callee)
+        });
         live.iter().for_each(|entity| self.is_bound[*entity] = entities[*entity].is_function());
         unknown.into_iter().for_each(|entity| self.is_bound[entity] = false);
     }
 
     fn bind_limited_callees(&mut self, live: &[usize], all_are_limited: bool) {
         let entities = self.entities;
-        let is_local_function = |entity: &usize| entities[*entity].is_local() && entities[*entity].is_function() && entities[*entity].item.defined;
-        let is_limited = |entity: &Entity| entity.limits_registers() || (all_are_limited && entity.item.kind == ItemKind::Kernel);
-        let from = |roots: Vec<usize>| reachable(roots, |entity| entities[*entity].calls.iter().copied().filter(is_local_function));
+        let is_local_function = |entity: &usize| {
+            entities[*entity].is_local() && entities[*entity].is_function() && entities[*entity].item.defined
+        };
+        let is_limited =
+            |entity: &Entity| entity.limits_registers() || (all_are_limited && entity.item.kind == ItemKind::Kernel);
+        let from = |roots: Vec<usize>| {
+            reachable(roots, |entity| entities[*entity].calls.iter().copied().filter(is_local_function))
+        };
         let kernels: Vec<usize> = live.iter().copied().filter(|entity| is_limited(&entities[*entity])).collect();
         let mut limited = from(kernels.clone());
         // An indirect call may reach any function whose address is taken.
         if limited.iter().any(|entity| entities[*entity].calls_indirectly) {
-            let targets: Vec<usize> = live.iter().copied().filter(|entity| is_local_function(entity) && entities[*entity].address_taken).collect();
+            let targets: Vec<usize> = live
+                .iter()
+                .copied()
+                .filter(|entity| is_local_function(entity) && entities[*entity].address_taken)
+                .collect();
             if let Some(first) = targets.first() {
-                let reaches_one = |kernel: &&usize| from(vec![**kernel]).iter().any(|entity| entities[*entity].calls_indirectly);
+                let reaches_one =
+                    |kernel: &&usize| from(vec![**kernel]).iter().any(|entity| entities[*entity].calls_indirectly);
                 let takers = targets.iter().flat_map(|target| &self.users[*target]);
-                kernels.iter().filter(reaches_one).chain(&targets).chain(takers).for_each(|entity| self.partition.join(*first, *entity));
+                kernels
+                    .iter()
+                    .filter(reaches_one)
+                    .chain(&targets)
+                    .chain(takers)
+                    .for_each(|entity| self.partition.join(*first, *entity));
             }
             limited.extend(from(targets));
         }
@@ -100,14 +124,17 @@ impl<'a> Ties<'a> {
 
     fn choose_copies(&mut self, live: &[usize]) {
         for callee in live.iter().copied().filter(|callee| self.is_bound[*callee]) {
-            let (count, total) = self.callers(callee).fold((0, 0), |(count, total), caller| (count + 1, total + weight(&self.entities[caller])));
+            let (count, total) = self
+                .callers(callee)
+                .fold((0, 0), |(count, total), caller| (count + 1, total + weight(&self.entities[caller])));
             if count < 2 || self.is_copied[callee] {
                 continue;
             }
             let mut budget = Some(TRIVIAL_WEIGHT.max(total / count / CALLER_FRACTION));
             let closure = reachable([callee], |function| {
                 let entity = &self.entities[*function];
-                budget = budget.and_then(|left| left.checked_sub(weight(entity))).filter(|_| self.can_be_copied(entity));
+                budget =
+                    budget.and_then(|left| left.checked_sub(weight(entity))).filter(|_| self.can_be_copied(entity));
                 self.bound_callees(*function).take(if budget.is_some() { usize::MAX } else { 0 })
             });
             closure.into_iter().filter(|_| budget.is_some()).for_each(|function| self.is_copied[function] = true);
@@ -119,20 +146,26 @@ impl<'a> Ties<'a> {
         let (mut pairs, mut first_initialiser) = (Vec::new(), None);
         for index in live.iter().copied() {
             let (entity, users) = (&self.entities[index], &self.users[index]);
-            let has_one_owner = entity.is_local() && !entity.is_function() && matches!(users[..], [only] if !self.is_copied[only]);
+            let has_one_owner =
+                entity.is_local() && !entity.is_function() && matches!(users[..], [only] if !self.is_copied[only]);
             if has_one_owner || self.is_anchored(entity) {
                 pairs.extend(users.iter().map(|user| (index, *user)));
             }
-            pairs.extend(self.bound_callees(index).filter(|callee| !self.is_copied[*callee]).map(|callee| (index, callee)));
+            pairs.extend(
+                self.bound_callees(index).filter(|callee| !self.is_copied[*callee]).map(|callee| (index, callee)),
+            );
             if entity.item.kind == ItemKind::Alias {
                 pairs.extend(entity.uses.iter().map(|target| (index, *target)));
             }
             // Loaders run constructors of one priority in the order of these symbols.
-            if entity.item.name.starts_with(b"__init_array_object_") || entity.item.name.starts_with(b"__fini_array_object_") {
+            if entity.item.name.starts_with(b"__init_array_object_")
+                || entity.item.name.starts_with(b"__fini_array_object_")
+            {
                 pairs.push((index, *first_initialiser.get_or_insert(index)));
             }
         }
         pairs.into_iter().for_each(|(one, other)| self.partition.join(one, other));
-        self.partition.sets(live.iter().copied().filter(|entity| !self.is_copied[*entity] || !self.entities[*entity].is_local()))
+        self.partition
+            .sets(live.iter().copied().filter(|entity| !self.is_copied[*entity] || !self.entities[*entity].is_local()))
     }
 }

@@ -1,7 +1,7 @@
 //! Edits that keep a cubin's layout.
 
-use crate::format::elf::{Elf, RawSymbol};
 use crate::format::Parsed;
+use crate::format::elf::{Elf, RawSymbol};
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
 
@@ -25,7 +25,11 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
                 continue;
             }
             if let Some(binding) = binding_of(symbol.name(Le, strings)?) {
-                let bind = match binding { Rebinding::Local => elf::STB_LOCAL, Rebinding::Weak => elf::STB_WEAK, Rebinding::Strong => elf::STB_GLOBAL };
+                let bind = match binding {
+                    Rebinding::Local => elf::STB_LOCAL,
+                    Rebinding::Weak => elf::STB_WEAK,
+                    Rebinding::Strong => elf::STB_GLOBAL,
+                };
                 let at = section.sh_offset(Le) as usize + index * size_of::<RawSymbol>() + INFO_OFFSET;
                 patched[at] = bind.0 << 4 | symbol.st_type().0;
             }

@@ -40,7 +40,8 @@ impl<'a> Program<'a> {
         let entity = |item| Entity {
             item,
             declaration: None,
-            uses: Vec::new(), calls: Vec::new(),
+            uses: Vec::new(),
+            calls: Vec::new(),
             address_taken: false,
             calls_indirectly: false,
             owns_storage: false,
@@ -69,7 +70,11 @@ impl<'a> Program<'a> {
         for (token, role) in roles(self.entities[entity].item.body()) {
             if role != Role::Other {
                 let used = self.index.get(token.text).copied();
-                if role == Role::Callee { calls.extend(used) } else { taken.extend(used) }
+                if role == Role::Callee {
+                    calls.extend(used)
+                } else {
+                    taken.extend(used)
+                }
                 calls_indirectly |= role == Role::Callee && used.is_none();
             } else if matches!(token.text, b".shared" | b".global" | b".const") {
                 owns_storage |= !matches!(previous, Kind::Name | Kind::Directive);

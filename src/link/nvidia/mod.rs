@@ -69,7 +69,7 @@ impl Nvidia {
         let Some(Step::Optimise(unit)) = plan.steps.iter().find(|step| matches!(step, Step::Optimise(_))) else {
             return fail("no bitcode");
         };
-        let optimised = lto.optimise(context, unit, &pieces::subject(selection, &unit.objects()))?;
+        let optimised = lto.optimise(context, plan, unit, &pieces::subject(selection, &unit.objects()))?;
         if selection.options.lto.emit == Some(crate::cli::Emit::Assembly) {
             let program = crate::format::ptx::Program::parse(&[&optimised.parts[0]]).in_file("LLVM's output")?;
             let late = pieces::late_references(selection, unit, &program);
@@ -111,7 +111,9 @@ impl Backend for Nvidia {
             key = key.with(host::device_references(entry.bytes).ok());
         }
         for object in selection.members.iter().map(|member| &selection.objects[*member]) {
-            key = key.with(object.registration().map(|id| (id, host::container(object.entry.bytes, id).ok())));
+            key = key.with(object.registration().map(|id| {
+                (id, host::registered_ids(object.entry.bytes), host::container(object.entry.bytes, id).ok())
+            }));
             key = key.with(object.build().map(|build| build.ptxas_options));
         }
         key
@@ -129,12 +131,13 @@ impl Backend for Nvidia {
     fn describe(&self, context: Context) -> Result<Vec<String>> {
         let selection = context.selection;
         let (mut lines, mut inputs) = (Vec::new(), Vec::new());
-        for step in Plan::new(selection, &context.session.jobs)?.steps {
+        let plan = Plan::new(selection, &context.session.jobs)?;
+        for step in &plan.steps {
             let objects = step.objects();
             let (object, subject) = (&selection.objects[objects[0]], pieces::subject(selection, &objects));
-            if let Step::Optimise(unit) = &step {
+            if let Step::Optimise(unit) = step {
                 let (settings, names) = (
-                    self.lto()?.settings(selection, unit)?,
+                    self.lto()?.settings(selection, &plan, unit)?,
                     objects.iter().map(|index| selection.objects[*index].name()),
                 );
                 let llvm = self.lto()?.tool().path.display();

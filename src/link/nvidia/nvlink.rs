@@ -6,7 +6,7 @@ use crate::compile::Context;
 use crate::diagnose;
 use crate::error::{IoContext, Result};
 use crate::format::elf::Elf;
-use crate::format::{FileKind, Format, cubin};
+use crate::format::{FileKind, Format, cubin, host};
 use crate::input::{DEVICE_RUNTIME, File};
 use crate::link::Product;
 use crate::resolve::Selection;
@@ -137,8 +137,12 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     };
     match (image, list) {
         (Some(image), Some(list)) if finished.status.success() => {
-            let ids: HashSet<&[u8]> =
-                selection.members.iter().filter_map(|member| selection.objects[*member].registration()).collect();
+            let registered = selection
+                .members
+                .iter()
+                .map(|member| &selection.objects[*member])
+                .filter(|object| object.registration().is_some());
+            let ids: HashSet<&[u8]> = registered.flat_map(|object| host::registered_ids(object.entry.bytes)).collect();
             Ok(Product {
                 image,
                 registration: registration::only_host_objects(&list, |id| ids.contains(id)),

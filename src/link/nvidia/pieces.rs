@@ -188,7 +188,7 @@ impl Nvidia {
             }
             Step::Assemble(_) => assemble(&[first.bytes], &Program::parse(&[first.bytes]).in_file(&name)?)?,
             Step::Optimise(unit) => {
-                let optimised = self.lto()?.optimise(context, unit, &name)?;
+                let optimised = self.lto()?.optimise(context, plan, unit, &name)?;
                 let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
                 let program = Program::parse(&parts).in_file(format_args!("LLVM's output for {name}"))?;
                 made.messages = name_modules(selection, unit, &optimised.messages);
