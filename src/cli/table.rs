@@ -215,7 +215,7 @@ pub static ROWS: &[Row] = &[
 
     value("--register-link-binaries", "FILE", "Write the list of nvcc objects to register", register).local().under("nvlink's options"),
     value("--cpu-arch", "NAME", "The host's architecture", set!(options.nvcc.is_caller = true)).to(Nvlink),
-    flag("--suppress-arch-warning", "Accept an nvcc object that has no code for the target", set!(options.nvcc.suppress_arch_warning = true)).to(Nvlink),
+    flag("--suppress-arch-warning", "Accept nvcc objects whose kernels have no code for the target", set!(options.nvcc.suppress_arch_warning = true)).to(Nvlink),
     value("--kernels-used", "LIST", "Drop the kernels whose names hold none of these",
         add!(v => options.nvcc.kernels_used, comma_list(v).map(|name| name.as_bytes().to_vec()))).to(Nvlink),
     flag("--dlto -lto --link-time-opt", "Optimise nvcc's LTO objects", set!(options.nvcc.device_lto = true)),

@@ -44,8 +44,8 @@ pub fn run(options: &Options) -> Result<u8> {
         if rank == 0 {
             finding("ptxas", "PTX and bitcode", toolkit.ptxas().map(|ptxas| ptxas.path.display().to_string()));
         }
-        line("toolkit", toolkit.describe(&session));
-        line("", list(toolkit.architectures(&session)));
+        line("toolkit", toolkit.describe());
+        line("", list(toolkit.architectures()));
     }
     let describe = |llvm: Llvm| {
         let version = llvm.version.map(|version| format!(" {version}")).unwrap_or_default();

@@ -97,9 +97,7 @@ impl<'a> Ptxas<'a> {
         let finished = context.session.run(&invocation)?;
         match directory.read(OUTPUT).filter(|image| finished.status.success() && Elf::parse_complete(image).is_ok()) {
             Some(image) => Ok([image, finished.text().replace(INPUT, diagnose::SUBJECT).into_bytes()]),
-            None => {
-                diagnose::ptxas_failure(&invocation, &finished, INPUT, || self.toolkit.describe(context.session)).fail()
-            }
+            None => diagnose::ptxas_failure(&invocation, &finished, (INPUT, text), || self.toolkit.describe()).fail(),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use super::demangle_words;
 use crate::error::Diagnostic;
+use crate::format::demangle;
+use crate::format::ptx::{Item, ItemKind, Module};
 use crate::input::Object;
 use crate::system::{Finished, Invocation};
 
@@ -17,7 +19,7 @@ pub fn module_name(number: usize) -> String {
 pub fn ptxas_failure(
     invocation: &Invocation,
     finished: &Finished,
-    input: &str,
+    (input, ptx): (&str, &[u8]),
     toolkit: impl FnOnce() -> String,
 ) -> Diagnostic {
     let text = finished.text();
@@ -26,6 +28,7 @@ pub fn ptxas_failure(
         invocation,
         lines.map(|line| demangle_words(line.trim_start_matches("ptxas ")).replace(input, &invocation.subject)),
     );
+    let problem = problem.notes(enclosing_function(ptx, &text).map(|function| format!("in function {function}")));
     if text.contains("Unsupported .version") {
         problem
             .note(format_args!("its PTX is newer than {}; use a newer toolkit, or compile it with this one", toolkit()))
@@ -34,6 +37,15 @@ pub fn ptxas_failure(
     } else {
         problem
     }
+}
+
+/// The function on the line of ptxas's first complaint. After LTO, the number alone tells nothing.
+fn enclosing_function(ptx: &[u8], messages: &str) -> Option<String> {
+    let line: usize = messages.split_once(", line ")?.1.split(';').next()?.parse().ok()?;
+    let offset = memchr::memchr_iter(b'\n', ptx).nth(line.checked_sub(2)?)?;
+    let items = Module::parse(ptx).ok()?.items;
+    let is_code = |item: &&Item| matches!(item.kind, ItemKind::Function | ItemKind::Kernel);
+    items.iter().filter(is_code).find(|item| item.span(ptx).contains(&offset)).map(|item| demangle(item.name))
 }
 
 /// Each LLVM adds types to NVPTX's data layout, and then warns of every older library. Only the

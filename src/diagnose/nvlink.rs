@@ -39,9 +39,7 @@ pub fn nvlink_failure(
         problems.extend((!problems.contains(&problem)).then_some(problem));
     }
     if problems.is_empty() {
-        let skew = toolkit
-            .version(context.session)
-            .and_then(|version| linked.version_skew(version, &toolkit.describe(context.session)));
+        let skew = toolkit.version().and_then(|version| linked.version_skew(version, &toolkit.describe()));
         problems.push(skew.unwrap_or_else(|| finished.failure(invocation, readable_lines(context.selection, &text))));
     }
     Error::Reported(problems)

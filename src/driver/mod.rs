@@ -172,7 +172,7 @@ fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Re
         }
     }
     if let Some((newest, _)) = packed.iter().max() {
-        let toolkit = Toolkit::supporting(*newest, options, session)??;
+        let toolkit = Toolkit::supporting(*newest, options)??;
         let purpose = if options.relocatable { fatbinary::Purpose::Relocatable } else { fatbinary::Purpose::Image };
         output::write(options.output_path(), output::PLAIN, &fatbinary::pack(session, &toolkit, &packed, purpose)?)?;
         written.push(options.output_path().to_owned());

@@ -52,9 +52,7 @@ impl Link<'_> {
             (Err(error), Target::Nvptx(sm)) if self.options.lto.emit.is_none() => (error, *sm),
             (result, _) => return result.map(Ok),
         };
-        let (Ok(tried), Ok(supporting)) =
-            (Toolkit::find(self.options), Toolkit::supporting(sm, self.options, self.session))
-        else {
+        let (Ok(tried), Ok(supporting)) = (Toolkit::find(self.options), Toolkit::supporting(sm, self.options)) else {
             return Err(error);
         };
         match supporting {

@@ -52,7 +52,8 @@ pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
 /// output's path. A compiled module's id starts with a hash: `_1a2b3c4d_` or, from clang, `__nv_`.
 fn is_partial_link(id: &[u8]) -> bool {
     let hash = id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
-    !hash.is_empty() && !(hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit))
+    let is_compiled = hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
+    !is_compiled
 }
 
 /// Every id under which an object registers.

@@ -77,7 +77,7 @@ impl Inputs {
             let path = match &spec.location {
                 Location::Path(path) => Some(path.clone()),
                 Location::Library(name) => {
-                    let found = search::device_libraries(name, &directories).next();
+                    let found = search::device_libraries(name, &directories, spec.static_only).next();
                     inputs.missing_libraries.extend(found.is_none().then(|| name.clone()));
                     found
                 }

@@ -38,6 +38,10 @@ pub fn matches<'a>(
 
 /// What `-lNAME` could mean in a device link, the chosen file first. No code comes out of a shared
 /// library, so one never hides an archive.
-pub fn device_libraries<'a>(name: &'a OsStr, directories: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> {
-    [".a", ".so"].into_iter().flat_map(|suffix| matches(name, directories, &[suffix]))
+pub fn device_libraries<'a>(
+    name: &'a OsStr,
+    directories: &'a [PathBuf],
+    static_only: bool,
+) -> impl Iterator<Item = PathBuf> {
+    [".a"].into_iter().chain((!static_only).then_some(".so")).flat_map(|suffix| matches(name, directories, &[suffix]))
 }

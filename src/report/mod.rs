@@ -42,7 +42,7 @@ fn trace(selection: &Selection) -> String {
     let directories = search::directories(&selection.options.library_dirs, Some(selection.target));
     for spec in &selection.options.inputs {
         let Location::Library(name) = &spec.location else { continue };
-        let mut found: Vec<PathBuf> = search::device_libraries(name, &directories).collect();
+        let mut found: Vec<PathBuf> = search::device_libraries(name, &directories, spec.static_only).collect();
         let mut seen = std::collections::HashSet::new();
         found.retain(|path| seen.insert(path.canonicalize().ok()));
         let _ = writeln!(

@@ -1,13 +1,15 @@
 //! Runs tools.
 
 use super::cleanup::{registry, signal_group};
+use super::jobs::Slot;
 use super::{Session, timeline};
-use crate::error::{Diagnostic, IoContext, Result, say};
+use crate::error::{Diagnostic, IoContext, Result, fail, say};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 use std::{fmt, io};
 
 /// LLVM and NVIDIA's tools allocate much and live briefly. With huge pages, a heap that grows in
@@ -136,57 +138,62 @@ pub fn die_with_parent(command: &mut Command) {
     }
 }
 
-impl Session {
-    /// Runs a tool once a slot is free. Its failing is for the caller to judge.
-    pub fn run(&self, invocation: &Invocation) -> Result<Finished> {
-        self.progress.track(|| {
-            let slot = self.jobs.acquire(invocation.weight, invocation.memory);
-            if self.verbose {
-                say(invocation);
-            }
-            timeline::time_detail(invocation.tool, invocation.subject.clone(), || self.run_in_slot(invocation, slot))
-        })
-    }
-
-    fn run_in_slot(&self, invocation: &Invocation, slot: super::jobs::Slot) -> Result<Finished> {
-        let mut command = invocation.command();
-        let spare = invocation.threads_option.map_or_else(Vec::new, |option| {
-            let spare = self.jobs.spare_slots(usize::MAX);
-            command.arg(format!("{option}{}", spare.len() + 1));
-            spare
-        });
+impl Invocation {
+    /// Runs to the end or to `limit`, so that no signal to us can leave the tool running.
+    /// `slots` are given back the moment it ends, even if we are being interrupted.
+    pub fn capture(&self, limit: Option<Duration>, slots: Vec<Slot>) -> Result<Finished> {
+        let mut command = self.command();
+        command.args(self.threads_option.map(|option| format!("{option}{}", slots.len())));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).env("LC_ALL", "C");
         command.env("GLIBC_TUNABLES", super::variable("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()));
         die_with_parent(&mut command);
         let child = {
             let mut registry = registry();
-            let child = command.spawn().cannot("run", &invocation.program)?;
+            let child = command.spawn().cannot("run", &self.program)?;
             registry.children.push(child.id());
             child
         };
         let leader = child.id();
         let (output, timed_out) = std::thread::scope(|scope| {
             let (done, finished) = channel::<()>();
-            let watchdog = self.tool_timeout.map(|limit| {
-                scope.spawn(move || {
-                    finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
-                        && signal_group(leader, libc::SIGKILL)
-                })
-            });
+            let stop = move |limit| {
+                finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) && signal_group(leader, libc::SIGKILL)
+            };
+            let watchdog = limit.map(|limit| scope.spawn(move || stop(limit)));
             let output = child.wait_with_output();
             drop(done);
             (output, watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false)))
         });
-        drop((slot, spare));
+        drop(slots);
         registry().children.retain(|child| *child != leader);
         if timed_out {
-            return crate::error::fail(format_args!(
-                "{} was stopped by --tool-timeout on {}",
-                invocation.tool, invocation.subject
-            ));
+            return fail(format_args!("{} was stopped by --tool-timeout on {}", self.tool, self.subject));
         }
-        let Output { status, stdout, stderr } = output.cannot("wait for", &invocation.program)?;
+        let Output { status, stdout, stderr } = output.cannot("wait for", &self.program)?;
         Ok(Finished { status, stdout, stderr })
+    }
+
+    /// What a tool prints when asked about itself; empty if it does not answer promptly.
+    pub fn answer(program: &Path, question: &str) -> String {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let asked = Self::new("a tool", program).args([question]).capture(Some(PATIENCE), Vec::new());
+        asked.map(|finished| finished.text()).unwrap_or_default()
+    }
+}
+
+impl Session {
+    /// Runs a tool once a slot is free. Its failing is for the caller to judge.
+    pub fn run(&self, invocation: &Invocation) -> Result<Finished> {
+        self.progress.track(|| {
+            let mut slots = vec![self.jobs.acquire(invocation.weight, invocation.memory)];
+            slots.extend(self.jobs.spare_slots(if invocation.threads_option.is_some() { usize::MAX } else { 0 }));
+            if self.verbose {
+                say(invocation);
+            }
+            timeline::time_detail(invocation.tool, invocation.subject.clone(), || {
+                invocation.capture(self.tool_timeout, slots)
+            })
+        })
     }
 
     /// Must come before anything is printed.

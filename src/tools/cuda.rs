@@ -3,7 +3,7 @@
 use super::{Tool, named_by, newest_first, on_path, real_directory, search_path, tool_in};
 use crate::cli::Options;
 use crate::error::{Diagnostic, Result, list};
-use crate::system::{Invocation, Session, variable};
+use crate::system::{Invocation, variable};
 use crate::target::Sm;
 use std::path::{Path, PathBuf};
 
@@ -97,14 +97,14 @@ impl Toolkit {
     }
 
     /// The first toolkit that knows `sm`. The inner error explains that none does.
-    pub fn supporting(sm: Sm, options: &Options, session: &Session) -> Result<Result<Self, Diagnostic>> {
+    pub fn supporting(sm: Sm, options: &Options) -> Result<Result<Self, Diagnostic>> {
         let mut refusal = Diagnostic::new(format_args!("no CUDA toolkit found supports {sm}"));
         for toolkit in Self::all(options)? {
-            let known = toolkit.architectures(session);
+            let known = toolkit.architectures();
             if known.is_empty() || known.contains(&sm) {
                 return Ok(Ok(toolkit));
             }
-            refusal = refusal.note(format_args!("{} has {}", toolkit.describe(session), list(known)));
+            refusal = refusal.note(format_args!("{} has {}", toolkit.describe(), list(known)));
         }
         if refusal.notes.is_empty() {
             Self::find(options).map(Ok)
@@ -133,14 +133,9 @@ impl Toolkit {
         usual.into_iter().chain(per_target).map(|directory| directory.join(name)).find(|path| path.exists())
     }
 
-    fn ask(&self, session: &Session, question: &str) -> String {
-        let invocation = Invocation::new("nvlink query", &self.nvlink.path).args([question]).about(question);
-        session.run(&invocation).map(|finished| finished.text()).unwrap_or_default()
-    }
-
     /// Empty if nvlink does not say.
-    pub fn architectures(&self, session: &Session) -> Vec<Sm> {
-        let help = self.ask(session, "--help");
+    pub fn architectures(&self) -> Vec<Sm> {
+        let help = Invocation::answer(&self.nvlink.path, "--help");
         let mut known: Vec<Sm> =
             help.split('\'').filter(|word| word.starts_with("sm_")).filter_map(Sm::parse).collect();
         known.sort_unstable();
@@ -148,16 +143,19 @@ impl Toolkit {
     }
 
     /// 130 is CUDA 13.0.
-    pub fn version(&self, session: &Session) -> Option<u32> {
-        self.ask(session, "--version").split_once("release ")?.1.split(',').next()?.replace('.', "").parse().ok()
+    pub fn version(&self) -> Option<u32> {
+        Invocation::answer(&self.nvlink.path, "--version")
+            .split_once("release ")?
+            .1
+            .split(',')
+            .next()?
+            .replace('.', "")
+            .parse()
+            .ok()
     }
 
-    pub fn describe(&self, session: &Session) -> String {
-        format!(
-            "{} at {}",
-            self.version(session).map_or("the CUDA toolkit".to_owned(), version_name),
-            self.root.display()
-        )
+    pub fn describe(&self) -> String {
+        format!("{} at {}", self.version().map_or("the CUDA toolkit".to_owned(), version_name), self.root.display())
     }
 }
 

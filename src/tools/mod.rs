@@ -6,7 +6,7 @@ pub mod llvm;
 use crate::digest::{Digest, Key};
 use crate::error::{Diagnostic, Result};
 use crate::format::elf::{self, Elf};
-use crate::system::Stamp;
+use crate::system::{Invocation, Stamp};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -87,8 +87,7 @@ pub fn identity(path: &Path) -> Digest {
     let (key, metadata, bytes) = (Key::new("tool"), path.metadata().ok(), map_file(path));
     let bytes = bytes.as_deref().unwrap_or_default();
     if !elf::is_elf(bytes) {
-        let version = crate::system::Invocation::new("tool", path).args(["--version"]).command().output();
-        return key.with(bytes).with(version.map(|output| output.stdout).ok()).digest();
+        return key.with(bytes).with(Invocation::answer(path, "--version")).digest();
     }
     match Elf::parse(bytes).and_then(|file| file.section(".note.gnu.build-id")) {
         Ok(id) if !id.is_empty() => key.with(id).with(bytes.len()),

@@ -13,8 +13,10 @@ use offload_link::format::{self, Format, amdgpu, demangle, host};
 use offload_link::target::Target;
 use std::os::unix::ffi::OsStrExt;
 
+pub type Parser = fn(&[u8]);
+
 /// Each target, with the suffixes of its seeds in `testdata/seeds`.
-pub const TARGETS: [(&str, &[&str], fn(&[u8])); 7] = [
+pub const TARGETS: [(&str, &[&str], Parser); 7] = [
     ("command_line", &["rsp"], command_line),
     ("ptx", &["ptx"], ptx),
     ("bitcode", &["bc"], bitcode),
@@ -54,9 +56,9 @@ fn ptx(bytes: &[u8]) {
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
         is_superseded: &|name| name.len() % 2 == 0,
-        locals_are_private: bytes.len() % 2 == 0,
+        locals_are_private: bytes.len().is_multiple_of(2),
         may_split: true,
-        limits_registers: bytes.len() % 3 == 0,
+        limits_registers: bytes.len().is_multiple_of(3),
         shards_wanted: 4,
         at_least: 3,
     };

@@ -126,7 +126,9 @@ impl Lto {
         for index in &objects {
             version = version.max(selection.objects[*index].description()?.ptx_version.unwrap_or(0));
         }
-        features.push(format!("+ptx{version}"));
+        // LLVM ignores a version that it does not know, and then writes one far too old.
+        let newest_known = if self.llvm.version == Some(19) { 85 } else { u32::MAX };
+        features.push(format!("+ptx{}", version.min(newest_known)));
         let id = stable_id(selection, &objects);
         let mut arguments = options.llvm_arguments.clone();
         arguments.retain(|argument| !OBJECT_FILE_OPTIONS.contains(&option_name(argument)));

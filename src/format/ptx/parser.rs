@@ -41,7 +41,8 @@ pub fn module(text: &[u8]) -> Parsed<Module<'_>> {
     while let Some(first) = lexer.token() {
         match first.kind {
             Kind::Punctuation(b';') => {}
-            Kind::Directive => item(&mut lexer, first, &mut items)
+            // `@@DWARF` lines are the older form of debug information.
+            Kind::Directive | Kind::Punctuation(b'@') => item(&mut lexer, first, &mut items)
                 .ok_or_else(|| error_at(&lexer, first.start, "this declaration is cut short or damaged"))?,
             _ => return Err(error_at(&lexer, first.start, "expected a directive")),
         }

@@ -190,6 +190,7 @@ impl Backend for Nvidia {
         for (_, object) in selection.chosen() {
             kernels.extend(match object.registration() {
                 None => object.kernels()?,
+                Some(_) if selection.options.nvcc.suppress_arch_warning => continue,
                 // nvlink removes the kernels of nvcc objects that no host code launches.
                 Some(_) => host::launched_kernels(object.entry.bytes).in_file(object.name())?,
             });

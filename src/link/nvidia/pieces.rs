@@ -1,6 +1,7 @@
 //! Carries out the plan's steps. Each gives files that nvlink is known to take.
 
-use super::{Nvidia, fatbinary};
+use super::Nvidia;
+use super::fatbinary::{self, Purpose};
 use crate::compile::{self, Compiled, Context, Ptxas, Source};
 use crate::diagnose::{self, Origin};
 use crate::error::{InputContext, Result, fail};
@@ -78,25 +79,18 @@ pub fn name_modules(selection: &Selection, unit: &Unit, messages: &str) -> Strin
 pub fn late_references(selection: &Selection, unit: &Unit, program: &Program) -> Vec<Vec<u8>> {
     let roles =
         unit.modules.iter().flat_map(|module| selection.objects[module.object].symbols.iter().zip(&module.roles));
-    let foreseen: HashSet<&[u8]> =
-        roles.filter(|(_, role)| matches!(role, Role::Import | Role::Discard)).map(|(symbol, _)| symbol.name).collect();
-    let is_late = |name: &&[u8]| match selection.definer(name) {
+    let imports = roles.filter(|(_, role)| matches!(role, Role::Import | Role::Discard));
+    let foreseen: HashSet<&[u8]> = imports.map(|(symbol, _)| symbol.name).collect();
+    let is_late = |name: &&[u8]| match selection.resolution.definition(name) {
         _ if selection.roots.contains(name) => false,
-        Some(definer) => {
-            !foreseen.contains(name)
-                || (definer.is_bitcode()
-                    && unit.objects().iter().any(|index| selection.resolution.prevails(*index, name)))
+        // If the unit itself defines it, optimisation has dropped it as unused.
+        Some(definition) => {
+            !foreseen.contains(name) || unit.modules.iter().any(|module| module.object == definition.input)
         }
         None => selection.resolution.is_offered(name),
     };
-    program
-        .entities
-        .iter()
-        .filter(|entity| !entity.item.defined)
-        .map(|entity| entity.item.name)
-        .filter(is_late)
-        .map(<[u8]>::to_vec)
-        .collect()
+    let undefined = program.entities.iter().filter(|entity| !entity.item.defined).map(|entity| entity.item.name);
+    undefined.filter(is_late).map(<[u8]>::to_vec).collect()
 }
 
 impl Nvidia {
@@ -109,117 +103,135 @@ impl Nvidia {
     pub(super) fn make(&self, context: Context, plan: &Plan, toolkit: &Toolkit, step: &Step) -> Result<Made> {
         let (selection, objects) = (context.selection, step.objects());
         let (first, name) = (&selection.objects[objects[0]], subject(selection, &objects));
-        let origin = if objects.len() > 1 { Origin::Unit } else { Origin::Input };
-        let file_name = |shard, suffix| diagnose::piece_name(origin, selection.position(objects[0]), shard, suffix);
-        let piece = |file_name, bytes: Cow<'static, [u8]>| {
-            let original = first.entry.file.filter(|file| file.stamp.is_some() && std::ptr::eq(file.bytes, &*bytes));
-            Piece { file_name, bytes, original, embedded: None, objects: objects.clone() }
-        };
-        let rebind = |code: Cow<'static, [u8]>| {
-            let changes: Vec<_> = objects.iter().filter_map(|index| plan.rebindings.get(index)).collect();
-            let binding_of = |name: &[u8]| changes.iter().find_map(|changes| changes.get(name).copied());
-            if changes.is_empty() { Ok(code) } else { cubin::rebind(&code, binding_of).map(Cow::Owned).in_file(&name) }
-        };
-        let assemble = |parts: &[&[u8]], program: &Program| {
-            let is_from_lto = first.is_bitcode();
-            // A short id for the first module lets the programs of a test suite share shards.
-            let is_first = plan
-                .steps
-                .iter()
-                .find(|step| runs_tools(selection, step))
-                .is_some_and(|other| std::ptr::eq(other, step));
-            let id = if is_first && !selection.options.relocatable {
-                "0".to_owned()
-            } else {
-                stable_id(selection, &objects)
-            };
-            let source = Source {
-                program,
-                text: (parts.len() == 1).then(|| parts[0]),
-                objects: &objects,
-                name: &name,
-                id: &id,
-                is_from_lto,
-            };
-            compile::assemble(context, plan, &self.ptxas(toolkit, selection, first), &source)
-        };
-        let mut made = Made::default();
-        let compiled = match step {
-            Step::Forward(_) => {
-                made.pieces.push(match (first.format, &first.container) {
-                    (Format::Cubin, _) => piece(file_name(0, "cubin"), rebind(first.bytes.into())?),
-                    (_, None) => piece(file_name(0, "ltoir"), first.bytes.into()),
-                    (_, Some(container)) => match fatbin::containers(first.entry.bytes)
-                        .ok()
-                        .and_then(|all| all.get(container.position).copied())
-                    {
-                        Some(bytes) => piece(file_name(0, "fatbin"), bytes.into()),
-                        None => {
-                            return fail(format_args!(
-                                "{name}: LTO-IR can be linked only from nvcc's objects and fat binaries"
-                            ));
-                        }
-                    },
-                });
-                return Ok(made);
+        let mut maker = Maker { nvidia: self, context, plan, toolkit, objects, first, name, made: Made::default() };
+        match step {
+            Step::Forward(_) => maker.forward()?,
+            Step::Register(_) => maker.register()?,
+            Step::Assemble(_) => {
+                maker.assemble(&[first.bytes], &Program::parse(&[first.bytes]).in_file(first.name())?)?
             }
-            Step::Register(_) => {
-                let has_code =
-                    first.fits() && first.format != Format::NvidiaLto && !selection.options.targets.is_virtual;
-                let code = match first.format {
-                    // Under -dlto, nvlink compiles PTX along with the LTO-IR.
-                    Format::Ptx if has_code && !selection.options.nvcc.device_lto => {
-                        let mut compiled = compile::assemble_whole(
-                            context,
-                            &self.ptxas(toolkit, selection, first),
-                            first.bytes,
-                            &name,
-                        )?;
-                        made.messages = compiled.messages.replace(diagnose::SUBJECT, &file_name(0, "ptx"));
-                        compiled.cubins.pop().map(Cow::Owned)
-                    }
-                    Format::Cubin if has_code => Some(Cow::Borrowed(first.bytes)),
-                    _ => None,
-                };
-                let embedded = code.map(rebind).transpose()?;
-                let bytes = self.host_object(context, toolkit, first, embedded.as_ref())?;
-                made.pieces.push(Piece { embedded, ..piece(file_name(0, "o"), bytes) });
-                return Ok(made);
-            }
-            Step::Assemble(_) => assemble(&[first.bytes], &Program::parse(&[first.bytes]).in_file(&name)?)?,
-            Step::Optimise(unit) => {
-                let optimised = self.lto()?.optimise(context, plan, unit, &name)?;
-                let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
-                let program = Program::parse(&parts).in_file(format_args!("LLVM's output for {name}"))?;
-                made.messages = name_modules(selection, unit, &optimised.messages);
-                made.late_references = late_references(selection, unit, &program);
-                if made.late_references.is_empty() { assemble(&parts, &program)? } else { Compiled::default() }
-            }
-        };
-        made.messages += &compiled.messages.replace(diagnose::SUBJECT, &file_name(0, "ptx"));
-        for (shard, code) in compiled.cubins.into_iter().enumerate() {
-            made.pieces.push(piece(file_name(shard, "cubin"), rebind(code.into())?));
+            Step::Optimise(unit) => maker.optimise(unit)?,
         }
-        Ok(made)
+        Ok(maker.made)
+    }
+}
+
+/// One step under way.
+struct Maker<'a> {
+    nvidia: &'a Nvidia,
+    context: Context<'a>,
+    plan: &'a Plan,
+    toolkit: &'a Toolkit,
+    objects: Vec<usize>,
+    first: &'a Object,
+    name: String,
+    made: Made,
+}
+
+impl Maker<'_> {
+    fn file_name(&self, suffix: &str) -> String {
+        let origin = if self.objects.len() > 1 { Origin::Unit } else { Origin::Input };
+        diagnose::piece_name(origin, self.context.selection.position(self.objects[0]), self.made.pieces.len(), suffix)
     }
 
-    /// An nvcc object as it is, or else a new one: with code that we made, or because nvlink would
-    /// link only the first of the modules that `ld -r` has put in one file.
-    fn host_object(
-        &self,
-        context: Context,
-        toolkit: &Toolkit,
-        object: &Object,
-        code: Option<&Cow<[u8]>>,
-    ) -> Result<Cow<'static, [u8]>> {
-        let (original, id) = (object.entry.bytes, object.registration().unwrap_or_default());
-        let container: Cow<[u8]> = match code {
-            Some(Cow::Owned(code)) => {
-                fatbinary::pack(context.session, toolkit, &[(self.sm, code)], fatbinary::Purpose::Relocatable)?.into()
+    fn add(&mut self, suffix: &str, bytes: Cow<'static, [u8]>, embedded: Option<Cow<'static, [u8]>>) {
+        let original = self.first.entry.file.filter(|file| file.stamp.is_some() && std::ptr::eq(file.bytes, &*bytes));
+        self.made.pieces.push(Piece {
+            file_name: self.file_name(suffix),
+            bytes,
+            original,
+            embedded,
+            objects: self.objects.clone(),
+        });
+    }
+
+    /// Notes what ptxas said, and returns the cubins.
+    fn receive(&mut self, compiled: Compiled) -> Vec<Vec<u8>> {
+        self.made.messages += &compiled.messages.replace(diagnose::SUBJECT, &self.file_name("ptx"));
+        compiled.cubins
+    }
+
+    fn ptxas(&self) -> Ptxas<'_> {
+        self.nvidia.ptxas(self.toolkit, self.context.selection, self.first)
+    }
+
+    fn rebound(&self, code: Cow<'static, [u8]>) -> Result<Cow<'static, [u8]>> {
+        let changes: Vec<_> = self.objects.iter().filter_map(|index| self.plan.rebindings.get(index)).collect();
+        let binding_of = |name: &[u8]| changes.iter().find_map(|changes| changes.get(name).copied());
+        if changes.is_empty() { Ok(code) } else { cubin::rebind(&code, binding_of).map(Cow::Owned).in_file(&self.name) }
+    }
+
+    fn forward(&mut self) -> Result<()> {
+        let object = self.first;
+        match (object.format, &object.container) {
+            (Format::Cubin, _) => self.add("cubin", self.rebound(object.bytes.into())?, None),
+            (_, None) => self.add("ltoir", object.bytes.into(), None),
+            (_, Some(container)) => match fatbin::containers(object.entry.bytes)
+                .unwrap_or_default()
+                .get(container.position)
+            {
+                Some(bytes) => self.add("fatbin", Cow::Borrowed(bytes), None),
+                None => {
+                    return fail(format_args!("{}: LTO-IR links only from nvcc's objects and fat binaries", self.name));
+                }
+            },
+        }
+        Ok(())
+    }
+
+    fn optimise(&mut self, unit: &Unit) -> Result<()> {
+        let selection = self.context.selection;
+        let optimised = self.nvidia.lto()?.optimise(self.context, self.plan, unit, &self.name)?;
+        let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
+        let program = Program::parse(&parts).in_file(format_args!("LLVM's output for {}", self.name))?;
+        self.made.messages = name_modules(selection, unit, &optimised.messages);
+        self.made.late_references = late_references(selection, unit, &program);
+        if self.made.late_references.is_empty() { self.assemble(&parts, &program) } else { Ok(()) }
+    }
+
+    fn assemble(&mut self, parts: &[&[u8]], program: &Program) -> Result<()> {
+        let selection = self.context.selection;
+        // One fixed id for the first module lets the programs of a test suite share shards.
+        let leader = self.plan.steps.iter().find(|step| runs_tools(selection, step));
+        let has_fixed_id = leader.is_some_and(|step| step.objects() == self.objects) && !selection.options.relocatable;
+        let id = if has_fixed_id { "0".to_owned() } else { stable_id(selection, &self.objects) };
+        let (text, is_from_lto) = ((parts.len() == 1).then(|| parts[0]), self.first.is_bitcode());
+        let source = Source { program, text, objects: &self.objects, name: &self.name, id: &id, is_from_lto };
+        let compiled = compile::assemble(self.context, self.plan, &self.ptxas(), &source)?;
+        for code in self.receive(compiled) {
+            self.add("cubin", self.rebound(code.into())?, None);
+        }
+        Ok(())
+    }
+
+    /// An nvcc object goes to nvlink as it is, unless we made or changed its code, or `ld -r` has
+    /// joined it with others: nvlink would link only the first of those.
+    fn register(&mut self) -> Result<()> {
+        let (object, options) = (self.first, self.context.selection.options);
+        let code = match object.format {
+            _ if !object.fits() || options.targets.is_virtual => None,
+            Format::Cubin => Some(Cow::Borrowed(object.bytes)),
+            // Under -dlto, nvlink compiles PTX along with the LTO-IR.
+            Format::Ptx if !options.nvcc.device_lto => {
+                let compiled = compile::assemble_whole(self.context, &self.ptxas(), object.bytes, &self.name)?;
+                self.receive(compiled).pop().map(Cow::Owned)
             }
-            _ if host::embedded_modules(original).in_file(object.name())?.len() == 1 => return Ok(original.into()),
-            _ => host::container(original, id).in_file(object.name())?.into(),
+            _ => None,
         };
-        host::carrier(original, id, &container).map(Cow::Owned).in_file(object.name())
+        let code = code.map(|code| self.rebound(code)).transpose()?;
+        let (original, id) = (object.entry.bytes, object.registration().unwrap_or_default());
+        let carry = |container: &[u8]| host::carrier(original, id, container).map(Cow::Owned).in_file(object.name());
+        let bytes = match &code {
+            Some(Cow::Owned(code)) => carry(&fatbinary::pack(
+                self.context.session,
+                self.toolkit,
+                &[(self.nvidia.sm, code)],
+                Purpose::Relocatable,
+            )?)?,
+            _ if host::embedded_modules(original).in_file(object.name())?.len() == 1 => original.into(),
+            _ => carry(host::container(original, id).in_file(object.name())?)?,
+        };
+        self.add("o", bytes, code);
+        Ok(())
     }
 }

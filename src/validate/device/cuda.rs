@@ -33,9 +33,9 @@ impl Failure {
     const STUB_LIBRARY: Self = Self(34);
     pub const NOT_FOUND: Self = Self(500);
 
-    /// As opposed to the state of the GPU, such as a lack of memory.
+    /// An invalid image or a missing symbol, as opposed to the state of the GPU.
     pub fn is_about_image(self) -> bool {
-        matches!(self.0, 1 | 200 | 209 | 218 | 300 | 302 | 303 | 500)
+        matches!(self.0, 200 | 209 | 218 | 300 | 302 | 500)
     }
 }
 
@@ -71,7 +71,7 @@ pub struct Gpu {
 
 impl Driver {
     pub fn open() -> Result<Self, String> {
-        // SAFETY: this only tries to load the system's driver. cudarc keeps a second handle below.
+        // SAFETY: this only tries to load the system's driver.
         if !unsafe { sys::is_culib_present() } {
             return Err("the CUDA driver (libcuda.so.1) is not installed".into());
         }

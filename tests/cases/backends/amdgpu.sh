@@ -13,5 +13,9 @@ link main.o libhelper.o.a; ld.lld -shared main.o helper.o -o expected; want cmp 
 llvm-ar qcS libother.a gfx942.o
 link main.o libother.a; want_failure; want_named "undefined symbol: helper" "libother.a(gfx942.o) defines it for gfx942"
 link main.o helper.o --no-such-flag; want_failure; want_named "unknown option --no-such-flag"
+link -r main.o; want_ok; mv out partial; link partial libplain.a; want_ok; want_mark 5a17c0d1
+amd_cc -flto -c spare.c
+link --lto-emit-asm spare.o; want_ok; want grep -F .amdhsa_kernel out
+link --lto-emit-llvm spare.o; want_ok; llvm-dis out -o out.ll
 CPU=gfx11-generic amd_cc -flto -c main.c helper.c; ARCH=gfx1100 link main.o helper.o; want_ok
 invoke inspect out; want_named "targets: gfx1100"

@@ -13,4 +13,7 @@ for stage in --llvm-path --ptxas-path --nvlink-path; do
     [ $signal = KILL ] || want_no_temporaries
   done
 done
+# This one hangs even when it is only asked for its version.
+script mute/ptxas <<<"echo \$\$ >$WORK/child; exec sleep 100"; rm -rf child
+"$LINKER" --ptxas-path=mute spare.bc -o out & eventually test -s child; kill -TERM $!; eventually is_gone "$(cat child)"
 link spare.bc; want_ok

@@ -8,7 +8,7 @@ put start.c <<<'int state; __attribute__((constructor)) static void start(void) 
   --cuda-path="$CUDA_PATH" -O1 -emit-llvm -c kern.cu -o old.bc
 PATH=$OLD_LLVM_BIN:$PATH bitcode start.c
 for bin in "$LLVM_BIN" "$OLD_LLVM_BIN"; do
-  link --llvm-path="$bin" old.bc start.bc; want_silence; want_defined entry 'nvptx$device$init'
+  link --llvm-path="$bin" old.bc start.bc -plugin-opt=-mattr=+ptx88; want_silence; want_defined entry 'nvptx$device$init'
   link --llvm-path="$bin" --lto-emit-asm old.bc; want grep -F '.maxntid 64' out
 done
 bitcode spare.c

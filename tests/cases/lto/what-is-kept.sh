@@ -13,4 +13,4 @@ put host.cu <<<'extern __device__ int host_reads; void read(int *to) { cudaMemcp
 cubin main.c dead.c; bitcode library.c; ptx library.c; fat host.cu
 link main.cubin dead.cubin library.bc host.o; want_ok; want_defined visible host_reads helper; want_absent unseen
 link main.cubin dead.cubin library.ptx; want_ok; want_defined visible helper
-link main.cubin library.bc -u never_compiled; want_failure; want_named library.bc
+link main.cubin library.bc -u never_compiled; want_failure; want_named library.bc "in function never_compiled"

@@ -4,7 +4,7 @@
 #[path = "../../parsers/targets.rs"]
 mod targets;
 
-static TARGET: std::sync::LazyLock<fn(&[u8])> = std::sync::LazyLock::new(|| {
+static TARGET: std::sync::LazyLock<targets::Parser> = std::sync::LazyLock::new(|| {
     let wanted = std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET names a target");
     targets::TARGETS.iter().find(|(name, ..)| *name == wanted).expect("FUZZ_TARGET names a target").2
 });
