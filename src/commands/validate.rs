@@ -3,7 +3,7 @@
 use crate::cache::Cache;
 use crate::cli::{Options, Validation};
 use crate::error::{InputContext, Result, fail, print};
-use crate::format::{self, FileKind, Format, host};
+use crate::format::{self, FileKind, Format, elf, host};
 use crate::input::Files;
 use crate::system::Session;
 use crate::validate::{Subject, Validator};
@@ -35,7 +35,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .iter()
             .flat_map(|module| &module.builds)
             .filter(|build| build.format.is_machine_code() || build.format == Format::Spirv);
-        let builds: Vec<_> = builds.collect();
+        let mut builds: Vec<_> = builds.collect();
+        // Libraries also carry relocatable code, which they link at run time.
+        if builds.len() > 1 {
+            builds.retain(|build| {
+                build.payload.bytes().map_or(true, |bytes| !elf::is_elf(&bytes) || elf::is_linked(&bytes))
+            });
+        }
         if builds.is_empty() {
             return fail(format_args!("{name} is not a device image, and holds none"));
         }

@@ -2,6 +2,9 @@
 //!
 //! Each process sees the whole module, less the bodies that others generate. Nothing is renamed or
 //! made visible, so each function's PTX is what the whole module would give, and the parts merge.
+//!
+//! Debug information is numbered through a module, and cannot merge. A module that has it is divided
+//! only where no code refers across, and each part is a module of its own.
 
 use super::ir::{Linkage, Machine, Module, Value};
 use crate::error::Result;
@@ -14,8 +17,10 @@ const SHARED_SPACE: u32 = 3;
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Partition {
-    /// Positions among the module's functions.
-    functions: Vec<usize>,
+    /// Positions in [`Module::globals`].
+    globals: Vec<usize>,
+    /// It defines only the variables listed, instead of all.
+    stands_alone: bool,
     pub instructions: usize,
 }
 
@@ -34,46 +39,53 @@ fn final_users(variable: Value) -> Vec<Value> {
 
 /// Empty if the module is best generated whole.
 pub fn plan(module: Module, most_parts: usize) -> Vec<Partition> {
-    let functions: Vec<Value> = module.functions().collect();
-    let sizes: Vec<usize> = functions.iter().map(|function| function.instruction_count()).collect();
+    let (globals, functions): (_, Vec<Value>) = (module.globals(), module.functions().collect());
+    let mut sizes: Vec<usize> = functions.iter().map(|function| function.instruction_count()).collect();
+    sizes.resize(globals.len(), 0);
     let (total, largest) = (sizes.iter().sum::<usize>(), sizes.iter().copied().max().unwrap_or(0));
-    let count = (total / PART_SIZE).min(total.div_ceil(largest.max(1))).min(most_parts);
-    // Debug information is numbered through the module, so its parts would not merge.
-    if count < 2 || module.has_metadata(c"llvm.dbg.cu") {
+    let stands_alone = module.has_metadata(c"llvm.dbg.cu");
+    // A part that stands alone repeats the descriptions of types, so it has to be larger to pay.
+    let part_size = if stands_alone { 2 * PART_SIZE } else { PART_SIZE };
+    let count = (total / part_size).min(total.div_ceil(largest.max(1))).min(most_parts);
+    // Each part would get its own copy of these.
+    let is_list = |global: &Value| global.is_alias() || global.name().starts_with(b"llvm.global_");
+    if count < 2 || (stands_alone && globals.iter().any(is_list)) {
         return Vec::new();
     }
-    let positions: HashMap<Value, usize> = functions.iter().copied().zip(0..).collect();
-    let mut sets = graph::Partition::new(functions.len());
+    let positions: HashMap<Value, usize> = globals.iter().copied().zip(0..).collect();
+    let is_divided = |global: &Value| global.is_defined() && !global.name().starts_with(b"llvm.");
     // A shared variable that one function uses is declared inside it, so its users stay together.
-    for variable in module.variables().filter(is_local_shared) {
-        let users: Vec<usize> = final_users(variable)
-            .into_iter()
-            .filter_map(Value::enclosing_function)
-            .map(|user| positions[&user])
-            .collect();
-        users.iter().for_each(|user| sets.join(users[0], *user));
+    let binds_users = |global: &Value| match stands_alone {
+        true => global.is_local() || !global.is_variable() || global.address_space() == SHARED_SPACE,
+        false => is_local_shared(global),
+    };
+    let mut sets = graph::Partition::new(globals.len());
+    for global in globals.iter().filter(|global| is_divided(global) && binds_users(global)) {
+        let users = final_users(*global).into_iter().map(|user| user.enclosing_function().unwrap_or(user));
+        users.filter(is_divided).for_each(|user| sets.join(positions[global], positions[&user]));
     }
-    let aliased: HashSet<usize> = module
-        .aliases()
-        .flat_map(Value::mentioned_globals)
-        .filter_map(|target| positions.get(&target).copied())
-        .collect();
-    let size_of = |set: &Vec<usize>| set.iter().map(|function| sizes[*function]).sum::<usize>();
-    let mut sets = sets.sets((0..functions.len()).filter(|function| sizes[*function] > 0));
+    let aliased: HashSet<usize> =
+        module.aliases().flat_map(Value::mentioned_globals).map(|target| positions[&target]).collect();
+    let size_of = |set: &Vec<usize>| set.iter().map(|global| sizes[*global]).sum::<usize>();
+    let mut sets = sets.sets((0..globals.len()).filter(|global| is_divided(&globals[*global])));
     sets.sort_by_key(|set| std::cmp::Reverse(size_of(set)));
-    let mut parts = vec![Partition::default(); count];
+    let count = count.min(sets.iter().filter(|set| size_of(set) > 0).count());
+    if count < 2 {
+        return Vec::new();
+    }
+    let mut parts = vec![Partition { stands_alone, ..Partition::default() }; count];
     for set in sets {
         let lightest = (0..count).min_by_key(|part| parts[*part].instructions).unwrap_or(0);
         // An alias cannot be printed without its target.
-        let owners =
-            if set.iter().any(|function| aliased.contains(function)) { 0..count } else { lightest..lightest + 1 };
+        let owners = if set.iter().any(|global| aliased.contains(global)) { 0..count } else { lightest..lightest + 1 };
         for part in &mut parts[owners] {
-            part.functions.extend(&set);
+            part.globals.extend(&set);
             part.instructions += size_of(&set);
         }
     }
-    parts.retain(|part| part.instructions > 0);
-    settle_what_parts_must_agree_on(module, &functions);
+    if !stands_alone {
+        settle_what_parts_must_agree_on(module, &functions);
+    }
     parts
 }
 
@@ -94,25 +106,27 @@ fn settle_what_parts_must_agree_on(module: Module, functions: &[Value]) {
 impl Partition {
     pub fn load(&self, machine: &Machine, bitcode: &'static [u8]) -> Result<Module> {
         let module = machine.load_lazily(bitcode, "lto")?;
-        let own: HashSet<usize> = self.functions.iter().copied().collect();
-        let foreign = module
-            .functions()
-            .enumerate()
-            .filter(|(position, function)| function.is_defined() && !own.contains(position));
-        let foreign: Vec<(Value, bool)> = foreign.map(|(_, function)| (function, function.is_local())).collect();
-        foreign.iter().for_each(|(function, _)| function.set_linkage(Linkage::AVAILABLE_EXTERNALLY));
+        let own: HashSet<usize> = self.globals.iter().copied().collect();
+        let is_foreign = |(position, global): &(usize, Value)| {
+            let is_divided = !global.is_alias() && (self.stands_alone || !global.is_variable());
+            is_divided && global.is_defined() && !own.contains(position) && !global.name().starts_with(b"llvm.")
+        };
+        let foreign = module.globals().into_iter().enumerate().filter(is_foreign);
+        let foreign: Vec<(Value, bool)> = foreign.map(|(_, global)| (global, global.is_local())).collect();
+        foreign.iter().for_each(|(global, _)| global.set_linkage(Linkage::AVAILABLE_EXTERNALLY));
         machine.run_passes(module, "elim-avail-extern", false)?;
         // Callers must still see a local function as local. The back end prints a forward declaration.
         foreign
             .iter()
             .filter(|(_, was_local)| *was_local)
-            .for_each(|(function, _)| function.set_linkage(Linkage::INTERNAL));
+            .for_each(|(global, _)| global.set_linkage(Linkage::INTERNAL));
         module.materialise();
-        let unused: Vec<Value> = module
-            .variables()
-            .filter(|variable| is_local_shared(variable) && final_users(*variable).is_empty())
-            .collect();
-        for variable in unused {
+        let is_unwanted = |variable: &Value| {
+            let is_used = || final_users(*variable).iter().any(|user| !user.name().starts_with(b"llvm."));
+            (is_local_shared(variable) && !self.stands_alone && !is_used())
+                || (variable.is_local() && !variable.is_defined())
+        };
+        for variable in module.variables().filter(is_unwanted).collect::<Vec<_>>() {
             variable.replace_uses_with(variable.null());
             variable.delete_variable();
         }

@@ -186,10 +186,27 @@ impl Maker<'_> {
         let program = Program::parse(&parts).in_file(format_args!("LLVM's output for {}", self.name))?;
         self.made.messages = name_modules(selection, unit, &optimised.messages);
         self.made.late_references = late_references(selection, unit, &program);
-        if self.made.late_references.is_empty() { self.assemble(&parts, &program) } else { Ok(()) }
+        if !self.made.late_references.is_empty() {
+            return Ok(());
+        }
+        // Parts with debug information are modules of their own.
+        if parts.len() == 1 || !parts.iter().any(|part| memchr::memmem::find(part, b"\t.file\t").is_some()) {
+            return self.assemble(&parts, &program);
+        }
+        let alone = |part: &&[u8]| self.compile(&[part], &Program::parse(&[part]).in_file(&self.name)?);
+        self.context
+            .session
+            .jobs
+            .each(&parts, |part| part.len(), alone)?
+            .into_iter()
+            .try_for_each(|compiled| self.add_cubins(compiled))
     }
 
     fn assemble(&mut self, parts: &[&[u8]], program: &Program) -> Result<()> {
+        self.add_cubins(self.compile(parts, program)?)
+    }
+
+    fn compile(&self, parts: &[&[u8]], program: &Program) -> Result<Compiled> {
         let selection = self.context.selection;
         // One fixed id for the first module lets the programs of a test suite share shards.
         let leader = self.plan.steps.iter().find(|step| runs_tools(selection, step));
@@ -197,7 +214,10 @@ impl Maker<'_> {
         let id = if has_fixed_id { "0".to_owned() } else { stable_id(selection, &self.objects) };
         let (text, is_from_lto) = ((parts.len() == 1).then(|| parts[0]), self.first.is_bitcode());
         let source = Source { program, text, objects: &self.objects, name: &self.name, id: &id, is_from_lto };
-        let compiled = compile::assemble(self.context, self.plan, &self.ptxas(), &source)?;
+        compile::assemble(self.context, self.plan, &self.ptxas(), &source)
+    }
+
+    fn add_cubins(&mut self, compiled: Compiled) -> Result<()> {
         for code in self.receive(compiled) {
             self.add("cubin", self.rebound(code.into())?, None);
         }
