@@ -72,6 +72,11 @@ impl Diagnostic {
         }
     }
 
+    /// Puts what it concerns in front.
+    pub fn about(self, subject: impl Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
     pub fn fail<T>(self) -> Result<T> {
         Err(self.into())
     }

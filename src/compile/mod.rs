@@ -62,16 +62,14 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     let is_superseded = |name: &[u8]| {
         selection.resolution.definition(name).is_some_and(|winner| !source.objects.contains(&winner.input))
     };
+    // A duplicate definition is made local, which only the callers in its own cubin can follow.
+    let has_duplicate =
+        source.objects.iter().any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object));
     let splitting = Splitting {
         is_needed: &|name| source.is_from_lto || plan.live.contains(name),
         is_superseded: &is_superseded,
         locals_are_private: source.is_from_lto,
-        may_split: !options.relocatable
-            && !source
-                .objects
-                .iter()
-                .any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object))
-            && ptxas.treats_functions_apart(),
+        may_split: !options.relocatable && !has_duplicate && ptxas.treats_functions_apart(),
         limits_registers: ptxas.limits_registers(),
         // Shards vary much in cost, so there are more of them than cores.
         shards_wanted: 3 * plan.parts_for(selection, source.objects),
@@ -79,8 +77,8 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     };
     let assemble_text = |text: &[u8]| assemble_whole(context, ptxas, text, source.name);
     let shards = crate::system::timeline::time("split PTX", || splitting.shards(source.program));
-    let whole = source.text;
-    if let Some(text) = whole.filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole())) {
+    if let Some(text) = source.text.filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole()))
+    {
         return assemble_text(text);
     }
     let run = |shard: &Shard| {
@@ -91,7 +89,7 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
         }
         Ok(compiled)
     };
-    match (context.session.jobs.each(&shards.list, |shard| shard.weight, run), whole) {
+    match (context.session.jobs.each(&shards.list, |shard| shard.weight, run), source.text) {
         (Ok(results), _) => {
             let mut all = Compiled::default();
             for result in results {

@@ -33,7 +33,7 @@ pub fn ptxas_failure(
         problem
             .note(format_args!("its PTX is newer than {}; use a newer toolkit, or compile it with this one", toolkit()))
     } else if text.contains("with max regcount") {
-        problem.note("make the callee static or inline, so that it is compiled within the kernel's limit, or relax the launch bounds")
+        problem.note("make the callee static, which puts it under the kernel's limit, or relax the launch bounds")
     } else {
         problem
     }
@@ -101,7 +101,7 @@ pub fn llvm_failure(invocation: &Invocation, finished: &Finished, objects: &[&Ob
         .map(|line| named(&line.chars().take(300).collect::<String>()));
     let problem = finished.failure(&invocation.clone().about(subject), lines);
     if text.contains("Circular dependency") {
-        problem.note("NVPTX cannot print variables that refer to each other; use an LLVM with a shared library, through which we can")
+        problem.note("variables that refer to each other link only with an LLVM that has a shared library")
     } else if text.contains("Cannot select")
         || text.contains("no libcall available")
         || text.contains("Undefined external symbol")

@@ -14,7 +14,7 @@ pub fn undefined(selection: &Selection, name: &[u8]) -> Diagnostic {
         .collect();
     let problem = Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)));
     let problem = match referrers[..] {
-        [] => problem.note("LLVM calls it for an operation that has no instruction; link the library that has it, such as libm or compiler-rt"),
+        [] => problem.note("LLVM calls it where the GPU has no instruction; link libm or compiler-rt"),
         _ => problem.some_notes(PLACES_SHOWN, referrers.iter().map(|referrer| format!("referenced by {referrer}"))),
     };
     let near_miss = for_another_target(selection, name)

@@ -6,7 +6,7 @@ mod targets;
 
 pub use single::{Link, Linked};
 
-use crate::cli::{CommandLine, Location, Options};
+use crate::cli::{CommandLine, Location, Options, ReportOptions, unknown_option};
 use crate::error::{Diagnostic, Error, Result, fail, say};
 use crate::input::{Files, Inputs};
 use crate::link::nvidia::{fatbinary, registration};
@@ -18,12 +18,26 @@ use std::path::{Path, PathBuf};
 
 pub fn link(line: &CommandLine, options: &Options) -> Result<()> {
     let files = Files::default();
-    let mut outputs = vec![options.output_path().to_owned()];
-    let result = link_targets(line, options, &files, &mut outputs);
-    if result.is_err() && !options.run.dry_run {
-        outputs.iter().filter(|path| !is_input(options, &files, path)).for_each(|path| output::remove_stale(path));
+    let discard = |outputs: &[PathBuf]| {
+        let stale = outputs.iter().filter(|path| !options.run.dry_run && !is_input(options, &files, path));
+        stale.for_each(|path| output::remove_stale(path));
+    };
+    let targets = targets::targets(options, &files).map_err(|error| with_unknown_options(options, error));
+    let targets = targets.inspect_err(|_| discard(&[options.output_path().to_owned()]))?;
+    let outputs: Vec<PathBuf> = targets.iter().map(|target| output_for(options, target, targets.len())).collect();
+    let mut requests = Vec::new();
+    for (target, output) in targets.into_iter().zip(&outputs) {
+        let own = Options { output: Some(output.clone()), ..line.parse_for(&target, options)? };
+        requests.push((target, own));
     }
+    let result = link_targets(&requests, options, &files, &outputs).inspect_err(|_| discard(&outputs));
     result.and(report_time(options))
+}
+
+/// The value of a misspelt option looks like a missing input, so the option is reported first.
+fn with_unknown_options(options: &Options, error: Error) -> Error {
+    let unknown = options.forwarded.unknown.iter().map(|word| unknown_option(word));
+    Error::Reported(unknown.chain(error.diagnostics()).collect())
 }
 
 pub fn report_time(options: &Options) -> Result<()> {
@@ -59,55 +73,28 @@ fn output_for(options: &Options, target: &Target, count: usize) -> PathBuf {
     }
 }
 
-fn link_targets(line: &CommandLine, options: &Options, files: &Files, outputs: &mut Vec<PathBuf>) -> Result<()> {
-    // The value of a misspelt option would look like a missing input.
-    let explain = |error: Error| {
-        Error::Reported(
-            options
-                .forwarded
-                .unknown
-                .iter()
-                .map(|word| crate::cli::unknown_option(word))
-                .chain(error.diagnostics())
-                .collect(),
-        )
-    };
-    let targets = targets::targets(options, files).map_err(explain)?;
-    *outputs = targets.iter().map(|target| output_for(options, target, targets.len())).collect();
-    let mut jobs = Vec::new();
-    for (target, output) in targets.into_iter().zip(outputs.iter()) {
-        let own = Options { output: Some(output.clone()), ..line.parse_for(&target, options)? };
-        jobs.push((target, own));
+fn refuse_to_overwrite_inputs(options: &Options, files: &Files, outputs: &[PathBuf]) -> Result<()> {
+    let ReportOptions { map, why_extract, dependency_file, reproduce, time_trace, .. } = &options.reports;
+    let others = [&options.nvcc.registration, map, why_extract, dependency_file, reproduce, time_trace];
+    match outputs.iter().chain(others.into_iter().flatten()).find(|path| is_input(options, files, path)) {
+        Some(path) => fail(format_args!("{} is an input, and would be overwritten", path.display())),
+        None => Ok(()),
     }
+}
+
+/// `requests` are the targets, each with its own options.
+fn link_targets(requests: &[(Target, Options)], options: &Options, files: &Files, outputs: &[PathBuf]) -> Result<()> {
     let open = |(target, options): &(Target, Options)| Inputs::open(options, Some(target), files);
-    let inputs: Vec<Result<Inputs>> = timeline::time("open inputs", || jobs.iter().map(open).collect());
-    let reports = &options.reports;
-    let others = [
-        &options.nvcc.registration,
-        &reports.map,
-        &reports.why_extract,
-        &reports.dependency_file,
-        &reports.reproduce,
-        &reports.time_trace,
-    ];
-    if let Some(path) = outputs.iter().chain(others.into_iter().flatten()).find(|path| is_input(options, files, path)) {
-        return fail(format_args!("{} is an input, and would be overwritten", path.display()));
-    }
-    report::reproduce(options, &jobs, files)?;
-    let inputs = inputs.into_iter().collect::<Result<Vec<_>>>().map_err(explain)?;
+    let inputs: Vec<Result<Inputs>> = timeline::time("open inputs", || requests.iter().map(open).collect());
+    refuse_to_overwrite_inputs(options, files, outputs)?;
+    report::reproduce(options, requests, files)?;
+    let inputs =
+        inputs.into_iter().collect::<Result<Vec<_>>>().map_err(|error| with_unknown_options(options, error))?;
     let session = Session::new(options);
-    let links: Vec<Link> = jobs
-        .iter()
-        .zip(&inputs)
-        .map(|((target, options), inputs)| Link {
-            target,
-            options,
-            inputs,
-            files,
-            session: &session,
-            remembers_quick_links: false,
-        })
-        .collect();
+    let mut links = Vec::new();
+    for ((target, options), inputs) in requests.iter().zip(&inputs) {
+        links.push(Link { target, options, inputs, files, session: &session, remembers_quick_links: false });
+    }
     let done = link_all(&links, options, &session)?;
     if options.run.dry_run {
         return Ok(());
@@ -134,16 +121,11 @@ pub fn link_all<'a>(
                 done.push((link, linked));
             }
             Ok(Err(refusal)) if options.targets.skip_unsupported => {
-                Diagnostic { message: format!("skipping {}: {}", link.target, refusal.message), ..refusal }.warn()
+                refusal.about(format_args!("skipping {}", link.target)).warn()
             }
             Ok(Err(refusal)) => problems.push(refusal),
             Err(error) if links.len() == 1 => return Err(error),
-            Err(error) => problems.extend(
-                error
-                    .diagnostics()
-                    .into_iter()
-                    .map(|problem| Diagnostic { message: format!("{}: {}", link.target, problem.message), ..problem }),
-            ),
+            Err(error) => problems.extend(error.diagnostics().into_iter().map(|problem| problem.about(link.target))),
         }
     }
     Error::unless_empty(problems)?;

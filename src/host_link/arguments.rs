@@ -7,9 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 /// Options whose value is the next word, and might name a file that is no input.
-const TAKE_A_VALUE: &str = "m z e entry h soname rpath R rpath-link dynamic-linker I T script version-script dynamic-list \
-    plugin plugin-opt mllvm Map y trace-symbol wrap defsym sysroot flavor dependency-file just-symbols retain-symbols-file \
-    exclude-libs hash-style O f F auxiliary filter init fini symbol-ordering-file out-implib export-dynamic-symbol-list";
+const TAKE_A_VALUE: &str = "m z e entry h soname rpath R rpath-link dynamic-linker I T script version-script \
+    dynamic-list plugin plugin-opt mllvm Map y trace-symbol wrap defsym sysroot flavor dependency-file just-symbols \
+    retain-symbols-file exclude-libs hash-style O f F auxiliary filter init fini symbol-ordering-file out-implib \
+    export-dynamic-symbol-list";
 
 #[derive(Default)]
 pub struct HostLine {

@@ -4,8 +4,9 @@
 //! costs an inlining.
 
 use super::liveness::Liveness;
-use crate::error::{InputContext, Result};
-use crate::format::{Binding, FileKind, Symbol, SymbolKind, elf, host};
+use crate::error::Result;
+use crate::format::host::{self, NamePattern};
+use crate::format::{Binding, FileKind, Symbol, SymbolKind};
 use crate::graph::{Partition, batch};
 use crate::input::Object;
 use crate::resolve::Selection;
@@ -56,68 +57,76 @@ struct Mentions {
     needs_the_one: bool,
 }
 
+/// What decides the roles.
+struct Casting<'a> {
+    selection: &'a Selection<'a>,
+    liveness: &'a Liveness,
+    mentions: HashMap<&'static [u8], Mentions>,
+    /// For each bitcode object, the number of its unit.
+    unit_of: HashMap<usize, usize>,
+    host_names: Vec<NamePattern<'static>>,
+}
+
 pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
     let modules: Vec<(usize, &Object)> = selection.chosen().filter(|(_, object)| object.is_bitcode()).collect();
-    let mut mentions: HashMap<&[u8], Mentions> = HashMap::default();
-    for (index, symbol) in
-        modules.iter().flat_map(|(index, object)| object.symbols.iter().map(move |symbol| (*index, symbol)))
-    {
-        let entry = mentions.entry(symbol.name).or_default();
-        entry.objects.push(index);
-        entry.needs_the_one |= !symbol.copyable;
-    }
     let groups = group(selection, &modules);
-    let unit_of: HashMap<usize, usize> =
-        groups.iter().enumerate().flat_map(|(unit, group)| group.iter().map(move |index| (*index, unit))).collect();
-    let mut host_names = Vec::new();
-    for (entry, _) in selection.other.iter().filter(|(entry, kind)| {
-        *kind == FileKind::HostObject && elf::is_elf(entry.bytes) && elf::is_64_bit_little_endian(entry.bytes)
-    }) {
-        host_names.extend(host::device_references(entry.bytes).in_file(entry.name)?);
+    let (mentions, unit_of) = (HashMap::default(), HashMap::default());
+    let mut casting = Casting { selection, liveness, mentions, unit_of, host_names: Vec::new() };
+    for (index, object) in &modules {
+        for symbol in &object.symbols {
+            let mentions = casting.mentions.entry(symbol.name).or_default();
+            mentions.objects.push(*index);
+            mentions.needs_the_one |= !symbol.copyable;
+        }
     }
-    let lto = &selection.options.lto;
-    let module = |index: usize| {
-        let object = &selection.objects[index];
-        let kernels: HashSet<&[u8]> = object.kernels()?.into_iter().collect();
-        let role = |symbol: &Symbol| {
-            let (name, mentions) = (symbol.name, &mentions[symbol.name]);
-            let Some(winner) = selection.resolution.definition(name) else {
-                let may_be_defined_later = liveness.is_blind
-                    || mentions.objects.iter().any(|other| is_strong_reference(&selection.objects[*other], name));
-                return if symbol.binding == Binding::WeakUndefined && !may_be_defined_later {
-                    Role::Null
-                } else {
-                    Role::Import
-                };
-            };
-            let is_copyable = !mentions.needs_the_one && !kernels.contains(name) && winner.binding == Binding::Weak;
-            let is_visible = !symbol.hidden
-                && !lto.exports_only_roots
-                && (symbol.kind == SymbolKind::Variable || lto.emit.is_some());
-            let is_kept = || {
-                liveness.is_blind
-                    || is_visible
-                    || kernels.contains(name)
-                    || liveness.wanted_from_bitcode.contains(name)
-                    || (symbol.kind == SymbolKind::Variable && host_names.iter().any(|pattern| pattern.matches(name)))
-            };
-            match symbol.binding {
-                Binding::Undefined | Binding::WeakUndefined => Role::Import,
-                // LLVM and nvlink each merge commons to the largest.
-                Binding::Common if winner.binding == Binding::Common => Role::Export,
-                _ if winner.input == index && is_kept() => Role::Export,
-                // A kept variable must stay the only one of its name.
-                _ if is_copyable && !is_visible => Role::Copy,
-                _ if winner.input != index => Role::Discard,
-                _ if mentions.objects.iter().any(|other| unit_of[other] != unit_of[&index]) => Role::Export,
-                _ if mentions.objects.len() > 1 || is_openmp_runtime(name) => Role::Share,
-                _ => Role::Private,
-            }
-        };
-        Ok(UnitModule { object: index, roles: object.symbols.iter().map(role).collect() })
+    for (number, group) in groups.iter().enumerate() {
+        casting.unit_of.extend(group.iter().map(|index| (*index, number)));
+    }
+    for (entry, _) in selection.other.iter().filter(|(_, kind)| *kind == FileKind::HostObject) {
+        casting.host_names.extend(host::device_references(entry.bytes).unwrap_or_default());
+    }
+    let unit = |group: &Vec<usize>| {
+        Ok(Unit { modules: group.iter().map(|index| casting.module(*index)).collect::<Result<_>>()? })
     };
-    let unit = |group: &Vec<usize>| Ok(Unit { modules: group.iter().copied().map(module).collect::<Result<_>>()? });
     groups.iter().map(unit).collect()
+}
+
+impl Casting<'_> {
+    fn module(&self, index: usize) -> Result<UnitModule> {
+        let object = &self.selection.objects[index];
+        let kernels: HashSet<&[u8]> = object.kernels()?.into_iter().collect();
+        let roles = object.symbols.iter().map(|symbol| self.role(index, symbol, kernels.contains(symbol.name)));
+        Ok(UnitModule { object: index, roles: roles.collect() })
+    }
+
+    fn role(&self, index: usize, symbol: &Symbol, is_kernel: bool) -> Role {
+        let (mentions, lto) = (&self.mentions[symbol.name], &self.selection.options.lto);
+        let Some(winner) = self.selection.resolution.definition(symbol.name) else {
+            let is_required = || {
+                mentions.objects.iter().any(|other| is_strong_reference(&self.selection.objects[*other], symbol.name))
+            };
+            let is_null = symbol.binding == Binding::WeakUndefined && !self.liveness.is_blind && !is_required();
+            return if is_null { Role::Null } else { Role::Import };
+        };
+        let is_variable = symbol.kind == SymbolKind::Variable;
+        let is_visible = !symbol.hidden && !lto.exports_only_roots && (is_variable || lto.emit.is_some());
+        let is_wanted = || {
+            self.liveness.is_blind
+                || self.liveness.wanted_from_bitcode.contains(symbol.name)
+                || (is_variable && self.host_names.iter().any(|pattern| pattern.matches(symbol.name)))
+        };
+        match symbol.binding {
+            Binding::Undefined | Binding::WeakUndefined => Role::Import,
+            // LLVM and nvlink each merge commons to the largest.
+            Binding::Common if winner.binding == Binding::Common => Role::Export,
+            _ if winner.input == index && (is_kernel || is_visible || is_wanted()) => Role::Export,
+            _ if winner.binding == Binding::Weak && !mentions.needs_the_one && !is_kernel && !is_visible => Role::Copy,
+            _ if winner.input != index => Role::Discard,
+            _ if mentions.objects.iter().any(|other| self.unit_of[other] != self.unit_of[&index]) => Role::Export,
+            _ if mentions.objects.len() > 1 || is_openmp_runtime(symbol.name) => Role::Share,
+            _ => Role::Private,
+        }
+    }
 }
 
 fn is_strong_reference(object: &Object, name: &[u8]) -> bool {

@@ -94,19 +94,13 @@ impl<'a> Selection<'a> {
             let (name, is_member) = (entry.name, entry.name.member.is_some());
             match kind {
                 FileKind::Unrecognised if host::is_linker_script(entry.bytes) => {}
-                FileKind::Unrecognised if is_member => self.warnings.push(Diagnostic::new(format_args!("{name} is no object, and is left out"))),
-                FileKind::Unrecognised if entry.bytes.is_empty() => problems.push(Diagnostic::new(format_args!("{name}: the file is empty"))),
-                FileKind::Unrecognised if entry.bytes.starts_with(b"\xFF\xFE") || entry.bytes.starts_with(b"\xFE\xFF") => {
-                    problems.push(Diagnostic::new(format_args!("{name}: this is UTF-16 text; save it as UTF-8")));
+                FileKind::Unrecognised if is_member => self.warnings.push(unrecognised(entry).note("it is left out")),
+                FileKind::Unrecognised => problems.push(unrecognised(entry)),
+                FileKind::HostObject if !is_member && !expects_host_inputs => {
+                    let problem = Diagnostic::new(format_args!("{name} is host code, with no relocatable device code"));
+                    let advice = format!("compile it for {}; nvcc needs -dc, and clang -fgpu-rdc", self.target);
+                    problems.push(problem.note(advice));
                 }
-                FileKind::Unrecognised => problems.push(
-                    Diagnostic::new(format_args!("{name}: unrecognised file format"))
-                        .note("expected a cubin, PTX, bitcode, a fat binary, an AMDGPU or SPIR-V object, a host object or an archive"),
-                ),
-                FileKind::HostObject if !is_member && !expects_host_inputs => problems.push(
-                    Diagnostic::new(format_args!("{name} is host code, with no relocatable device code in it"))
-                        .note(format_args!("compile it for {}; nvcc needs -dc, and clang -fgpu-rdc", self.target)),
-                ),
                 _ => {}
             }
         }
@@ -214,4 +208,13 @@ impl<'a> Selection<'a> {
             self.chosen().flat_map(|(_, object)| &object.symbols).filter(|symbol| symbol.binding == Binding::Undefined);
         references.any(|symbol| self.resolution.definition(symbol.name).is_none() && !is_excused(symbol.name))
     }
+}
+
+fn unrecognised(entry: &Entry) -> Diagnostic {
+    let problem = match entry.bytes {
+        [] => Diagnostic::new("the file is empty"),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Diagnostic::new("this is UTF-16 text; save it as UTF-8"),
+        _ => Diagnostic::new("unrecognised file format").note("expected device code, a host object or an archive"),
+    };
+    problem.about(entry.name)
 }

@@ -64,7 +64,8 @@ pub fn trace() -> String {
         rows_free_at.resize(rows_free_at.len().max(row + 1), span.end);
         rows_free_at[row] = span.end;
         let (start, duration) = (span.start.as_micros() as u64, (span.end - span.start).as_micros() as u64);
-        json!({"name": span.name, "ph": "X", "pid": 1, "tid": row, "ts": start, "dur": duration, "args": {"detail": span.detail}})
+        let details = json!({ "detail": span.detail });
+        json!({"name": span.name, "ph": "X", "pid": 1, "tid": row, "ts": start, "dur": duration, "args": details})
     };
     json!({ "traceEvents": with_spans(|spans| spans.iter().map(event).collect::<Vec<_>>()) }).to_string()
 }

@@ -90,7 +90,7 @@ impl Toolkit {
     pub fn find(options: &Options) -> Result<Self> {
         Self::all(options)?.next().ok_or_else(|| {
             Diagnostic::new("cannot find NVIDIA's nvlink")
-                .note("looked in --nvlink-path, --cuda-path, CUDA_PATH, PATH, /usr/local/cuda, conda and Python's packages")
+                .note("looked in --cuda-path, CUDA_PATH, PATH, /usr/local/cuda, conda and Python's packages")
                 .note("install a CUDA toolkit; `pip install nvidia-cuda-nvcc` gives one without root or a GPU")
                 .into()
         })

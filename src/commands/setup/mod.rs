@@ -58,10 +58,14 @@ pub struct Arguments {
     /// A new or empty directory, or one that `setup` wrote before
     directory: PathBuf,
     /// The default architecture in nvptx64.cmake (default: this machine's GPU, or sm_80)
-    #[arg(long, value_name = "NAME", value_parser = |name: &str| Sm::parse(name).ok_or("expected a name such as sm_90"))]
+    #[arg(long, value_name = "NAME", value_parser = parse_sm)]
     arch: Option<Sm>,
     #[command(flatten)]
     tools: ToolArguments,
+}
+
+fn parse_sm(name: &str) -> Result<Sm, &'static str> {
+    Sm::parse(name).ok_or("expected a name such as sm_90")
 }
 
 struct Tree(PathBuf);
@@ -116,7 +120,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     NAMES.iter().try_for_each(|name| tree.link(name, &ourselves))?;
     FILES.iter().try_for_each(|(name, contents)| tree.write(name, contents.as_bytes()))?;
     let bin = shell_quote(tree.0.join("bin").as_os_str());
-    tree.write("env.sh", format!("# Source this to make clang link GPU code with offload-link.\nexport COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n").as_bytes())?;
+    let purpose = "# Source this to make clang link GPU code with offload-link.";
+    tree.write(
+        "env.sh",
+        format!("{purpose}\nexport COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n").as_bytes(),
+    )?;
     let arch = arguments.arch.or_else(local_gpu).unwrap_or(Sm::plain(80)).to_string();
     let mut settings = b"# What `offload-link setup` found.\n".to_vec();
     for (name, value) in [

@@ -31,7 +31,10 @@ macro_rules! functions {
         unsafe fn look_up(library: &libloading::Library) -> Result<Api, libloading::Error> {
             // SAFETY: each signature is that of LLVM's headers.
             let strict = STRICT_PARSERS.iter().find_map(|name| unsafe { library.get::<ParseOptions>(*name) }.ok());
-            Ok(Api { parse_options_strictly: strict.map(|parser| *parser), $($name: *unsafe { library.get(concat!("LLVM", stringify!($name))) }?,)* })
+            Ok(Api {
+                parse_options_strictly: strict.map(|parser| *parser),
+                $($name: *unsafe { library.get(concat!("LLVM", stringify!($name))) }?,)*
+            })
         }
     };
 }

@@ -20,7 +20,9 @@ macro_rules! cuda {
     ($name:literal $(, $argument:expr => $type:ty)*) => {{
         // SAFETY: `Driver::open` has found the library, the signature is that of cuda.h, and each
         // pointer is to memory that lives through the call.
-        match unsafe { sys::culib().get::<unsafe extern "C" fn($($type),*) -> i32>($name).map(|call| call($($argument),*)) } {
+        match unsafe {
+            sys::culib().get::<unsafe extern "C" fn($($type),*) -> i32>($name).map(|call| call($($argument),*))
+        } {
             Ok(0) => Ok(()),
             Ok(code) => Err(Failure(code)),
             Err(_) => Err(Failure::MISSING_FUNCTION),
@@ -194,7 +196,8 @@ impl Module<'_> {
     /// Loads a kernel fully.
     pub fn kernel(&self, name: &[u8]) -> Result<Kernel> {
         let (mut handle, name) = (null_mut(), CString::new(name).unwrap_or_default());
-        cuda!("cuModuleGetFunction", &mut handle => *mut CUfunction, self.handle => CUmodule, name.as_ptr() => *const c_char)?;
+        cuda!("cuModuleGetFunction", &mut handle => *mut CUfunction, self.handle => CUmodule,
+            name.as_ptr() => *const c_char)?;
         // Before CUDA 12.4, looking a kernel up is what loads it.
         match cuda!("cuFuncLoad", handle => CUfunction) {
             Ok(()) | Err(Failure::MISSING_FUNCTION) => Ok(Kernel(handle)),
@@ -204,7 +207,8 @@ impl Module<'_> {
 
     pub fn variable(&self, name: &[u8]) -> Result<Address> {
         let (mut address, name) = (0, CString::new(name).unwrap_or_default());
-        cuda!("cuModuleGetGlobal_v2", &mut address => *mut Address, null_mut() => *mut usize, self.handle => CUmodule, name.as_ptr() => *const c_char)?;
+        cuda!("cuModuleGetGlobal_v2", &mut address => *mut Address, null_mut() => *mut usize,
+            self.handle => CUmodule, name.as_ptr() => *const c_char)?;
         Ok(address)
     }
 }
@@ -220,7 +224,8 @@ impl Kernel {
         let mut sizes = Vec::new();
         loop {
             let (mut offset, mut size) = (0, 0);
-            match cuda!("cuFuncGetParamInfo", self.0 => CUfunction, sizes.len() => usize, &mut offset => *mut usize, &mut size => *mut usize)
+            match cuda!("cuFuncGetParamInfo", self.0 => CUfunction, sizes.len() => usize,
+                &mut offset => *mut usize, &mut size => *mut usize)
             {
                 Ok(()) => sizes.push(size),
                 Err(Failure::MISSING_FUNCTION) => return Err(Failure::MISSING_FUNCTION),
@@ -232,7 +237,8 @@ impl Kernel {
     /// There must be one argument for each parameter, and none may be larger than 8 bytes.
     pub fn launch(self, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
         let pointers: Vec<*const u64> = arguments.iter().map(std::ptr::from_ref).collect();
-        cuda!("cuLaunchKernel", self.0 => CUfunction, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32, 1 => u32, 0 => u32,
+        cuda!("cuLaunchKernel", self.0 => CUfunction, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32,
+            1 => u32, 0 => u32,
             null_mut() => *mut c_void, pointers.as_ptr() => *const *const u64, null_mut() => *mut c_void)
     }
 }
