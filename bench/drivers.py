@@ -23,6 +23,17 @@ def compare(title, peer, ours, directory=WORK, repeat=21):
     print_row(title, duration(peer), *(f"{duration(time)} ({peer / time:.3g}x)" for time in (cold, warm)))
 
 
+def many_objects(count):
+    """An archive of objects with one kernel each, made by renaming the symbols of one."""
+    (WORK / "AAAA.cu").write_text("__global__ void kAAAA(int *p) { *p = 1; } void hAAAA(int *p) { kAAAA<<<1, 1>>>(p); }")
+    output_of([CUDA_BIN / "nvcc", "-arch=sm_90", "-dc", "--no-compress", "AAAA.cu"], WORK)
+    members = [WORK / f"{number:04}.o" for number in range(count)]
+    for member in members:
+        member.write_bytes((WORK / "AAAA.o").read_bytes().replace(b"AAAA", member.stem.encode()))
+    output_of(["ar", "rc", "libmany.a", *members], WORK)
+    return "libmany.a"
+
+
 def nvcc():
     output_of([CUDA_BIN / "nvcc", "-arch=sm_90", "-dc", *DIAMOND.glob("*.cu")], WORK)
     output_of(["ar", "rc", "libparts.a", "base.o", "left.o", "right.o"], WORK)
@@ -33,6 +44,7 @@ def nvcc():
     as_nvlink("As nvlink, with libnvshmem_device.a", CORPUS / "large/libnvshmem_device.a")
     if Path(os.environ.get("CUFFT_STATIC", "/nonexistent")).exists():
         as_nvlink("As nvlink, with libcufft_static.a", os.environ["CUFFT_STATIC"])
+    as_nvlink("As nvlink, with an archive of 500 more objects", many_objects(500))
     host = [*inputs, f"-L{LIBRARIES}", "-lcudart_static", "-o", "app"]
     device_link = [CUDA_BIN / "nvcc", "-arch=sm_90", "-dlink", *inputs, f"-L{LIBRARIES}", "-o", "link.o"]
     compare("Host link, against nvcc -dlink and a host link", [device_link, ["g++", "link.o", *host]], [["g++", f"-B{SETUP}/host", *host]])
