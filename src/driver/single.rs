@@ -118,7 +118,7 @@ impl Link<'_> {
     /// What any back end's product depends on. No path is among it.
     fn identify(&self, selection: &Selection, key: Key) -> Key {
         let options = self.options;
-        let members: Vec<_> = selection.members.iter().map(|member| &selection.objects[*member]).collect();
+        let members: Vec<_> = selection.member_objects().collect();
         let digests =
             self.session
                 .jobs

@@ -47,6 +47,10 @@ impl<'a> Selection<'a> {
         Ok((selection, problems))
     }
 
+    pub fn member_objects(&self) -> impl Iterator<Item = &'a Object> {
+        self.members.iter().map(|index| &self.objects[*index])
+    }
+
     /// The objects whose code is linked, in command-line order.
     pub fn chosen(&self) -> impl Iterator<Item = (usize, &'a Object)> + Clone {
         self.members
@@ -132,7 +136,7 @@ impl<'a> Selection<'a> {
             return Ok(None);
         }
         if let Some(id) = object.registration() {
-            let is_copy = self.members.iter().any(|member| self.objects[*member].registration() == Some(id));
+            let is_copy = self.member_objects().any(|member| member.registration() == Some(id));
             if is_copy || (is_member && self.supersedes(object)) {
                 return Ok(None);
             }

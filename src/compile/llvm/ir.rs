@@ -252,6 +252,11 @@ impl Value {
         }
     }
 
+    /// An intrinsic, or a list such as `llvm.used`.
+    pub fn is_reserved(self) -> bool {
+        self.name().starts_with(b"llvm.")
+    }
+
     pub fn is_local(self) -> bool {
         matches!(self.linkage(), Linkage::INTERNAL | Linkage::PRIVATE)
     }

@@ -53,7 +53,7 @@ pub fn plan(module: Module, most_parts: usize) -> Vec<Partition> {
         return Vec::new();
     }
     let positions: HashMap<Value, usize> = globals.iter().copied().zip(0..).collect();
-    let is_divided = |global: &Value| global.is_defined() && !global.name().starts_with(b"llvm.");
+    let is_divided = |global: &Value| global.is_defined() && !global.is_reserved();
     // A shared variable that one function uses is declared inside it, so its users stay together.
     let binds_users = |global: &Value| match stands_alone {
         true => global.is_local() || !global.is_variable() || global.address_space() == SHARED_SPACE,
@@ -109,7 +109,7 @@ impl Partition {
         let own: HashSet<usize> = self.globals.iter().copied().collect();
         let is_foreign = |(position, global): &(usize, Value)| {
             let is_divided = !global.is_alias() && (self.stands_alone || !global.is_variable());
-            is_divided && global.is_defined() && !own.contains(position) && !global.name().starts_with(b"llvm.")
+            is_divided && global.is_defined() && !own.contains(position) && !global.is_reserved()
         };
         let foreign = module.globals().into_iter().enumerate().filter(is_foreign);
         let foreign: Vec<(Value, bool)> = foreign.map(|(_, global)| (global, global.is_local())).collect();
@@ -122,7 +122,7 @@ impl Partition {
             .for_each(|(global, _)| global.set_linkage(Linkage::INTERNAL));
         module.materialise();
         let is_unwanted = |variable: &Value| {
-            let is_used = || final_users(*variable).iter().any(|user| !user.name().starts_with(b"llvm."));
+            let is_used = || final_users(*variable).iter().any(|user| !user.is_reserved());
             (is_local_shared(variable) && !self.stands_alone && !is_used())
                 || (variable.is_local() && !variable.is_defined())
         };

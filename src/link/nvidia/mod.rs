@@ -101,16 +101,12 @@ impl Backend for Nvidia {
         );
         // What the host names decides what nvlink and LTO keep.
         let is_consulted = |entry: &crate::input::Entry| {
-            self.lto.is_some()
-                || selection
-                    .members
-                    .iter()
-                    .any(|member| std::ptr::eq(selection.objects[*member].entry.bytes, entry.bytes))
+            self.lto.is_some() || selection.member_objects().any(|member| std::ptr::eq(member.entry.bytes, entry.bytes))
         };
         for (entry, _) in selection.other.iter().filter(|(entry, _)| is_consulted(entry)) {
             key = key.with(host::device_references(entry.bytes).ok());
         }
-        for object in selection.members.iter().map(|member| &selection.objects[*member]) {
+        for object in selection.member_objects() {
             key = key.with(object.registration().map(|id| {
                 (id, host::registered_ids(object.entry.bytes), host::container(object.entry.bytes, id).ok())
             }));

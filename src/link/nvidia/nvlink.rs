@@ -137,11 +137,7 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     };
     match (image, list) {
         (Some(image), Some(list)) if finished.status.success() => {
-            let registered = selection
-                .members
-                .iter()
-                .map(|member| &selection.objects[*member])
-                .filter(|object| object.registration().is_some());
+            let registered = selection.member_objects().filter(|object| object.registration().is_some());
             let ids: HashSet<&[u8]> = registered.flat_map(|object| host::registered_ids(object.entry.bytes)).collect();
             Ok(Product {
                 image,
