@@ -1,17 +1,7 @@
 # When a callee needs more registers than its kernel allows, the error names both and the input
 # that holds the callee.
 # needs: llvm
-put hungry.c <<'EOF'
-int helper(int x) {
-  volatile int *p = (int *)(long)x;
-  int v[64];
-#pragma unroll
-  for (int i = 0; i < 64; i++) v[i] = p[i];
-#pragma unroll
-  for (int i = 0; i < 64; i++) p[i] = v[63 - i];
-  return 0;
-}
-EOF
+cp "$TESTDATA/hungry.c" .
 cubin hungry.c; ptx main.c
 sed '/\.visible \.entry/,/^{/ s/^{/.maxnreg 32\n{/' main.ptx >capped.ptx
 ptxas -c -arch $ARCH capped.ptx -o main.cubin
