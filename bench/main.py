@@ -8,8 +8,8 @@ parser.add_argument(
     "what",
     nargs="?",
     default="timing",
-    choices=["timing", "compare", "drivers", "gpu"],
-    help="link times; image contents; times through nvcc, clang and CMake; or runs on a GPU",
+    choices=["timing", "compare", "nvlink", "drivers", "gpu"],
+    help="link times; image contents; times in nvlink's place; times through nvcc, clang and CMake; or runs on a GPU",
 )
 parser.add_argument("rows", nargs="*", help="only these rows; each module in bench/ lists its own")
 parser.add_argument("--repeat", type=int, default=3, help="runs of each job, of which the median counts")

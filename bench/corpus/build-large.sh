@@ -69,10 +69,11 @@ python3 "$here/generate.py" kernels >kernels.c
 printf 'kernels\tamdgcn-bc\t--no-undefined -shared -plugin-opt=mcpu=gfx90a -plugin-opt=O3 --lto-CGO3 kernels.o\n' >>manifest.tsv
 
 # NVSHMEM: one kernel that needs four of the 2,208 functions in a 31 MB bitcode library.
-if [ ! -e libnvshmem_device.bc ]; then
+if [ ! -e nvshmem-include ]; then
   python3 -m pip download -q --no-deps -d wheel nvidia-nvshmem-cu13==3.4.5
   python3 -m zipfile -e wheel/*.whl wheel/x
-  mv wheel/x/nvidia/nvshmem/lib/libnvshmem_device.{a,bc} . && rm -r wheel
+  mv wheel/x/nvidia/nvshmem/lib/libnvshmem_device.{a,bc} .
+  mv wheel/x/nvidia/nvshmem/include nvshmem-include && rm -r wheel
 fi
 cat >ring.c <<'EOF'
 int nvshmem_my_pe(void), nvshmem_n_pes(void);

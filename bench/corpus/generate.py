@@ -1,4 +1,4 @@
-"""Prints a generated program: `calls` in CUDA, or `kernels` in C for AMDGPU."""
+"""Prints a generated program: `calls` or `module NUMBER` in CUDA, or `kernels` in C for AMDGPU."""
 
 import random
 import sys
@@ -37,4 +37,17 @@ def kernels():
         print(f"  unsigned x = __builtin_amdgcn_workitem_id_x();\n{body}\n  table[x] = {result};\n}}")
 
 
-{"calls": calls, "kernels": kernels}[sys.argv[1]]()
+def module(name):
+    """One file of a program for nvcc. It calls the file with half its number."""
+    number = int(name)
+    random.seed(number)
+    print(f"static __device__ unsigned table[256];\n__device__ unsigned f{number // 2}(unsigned);")
+    body, result = mixing(random.randint(10, 60))
+    print(f"__device__ unsigned f{number}(unsigned x) {{\n{body}\n  return ({result}){f' + f{number // 2}(v0)' * (number > 0)};\n}}")
+    for kernel in (f"k{number}_{i}" for i in range(3)):
+        body, result = mixing(random.randint(10, 60))
+        print(f"__global__ void {kernel}(unsigned x) {{\n{body}\n  table[threadIdx.x] = f{number}({result});\n}}")
+        print(f"void start_{kernel}(unsigned x) {{ {kernel}<<<1, 256>>>(x); }}")
+
+
+{"calls": calls, "kernels": kernels, "module": module}[sys.argv[1]](*sys.argv[2:])

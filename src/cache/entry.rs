@@ -1,19 +1,28 @@
-//! A cache file: a checksum, then the parts.
+//! A cache file: the parts, then a checksum.
 
 use super::parts;
-use crate::digest::{Digest, Key};
+use crate::digest::Digest;
+use crate::system::memory;
+use std::io;
+use twox_hash::XxHash3_128;
 
-/// The checksum covers the key, so an entry under another name or version is no entry.
-fn checksum(key: Digest, body: &[u8]) -> Digest {
-    Key::new("entry").with(key).with(body).digest()
+type Checksum = [u8; 16];
+
+/// It guards against damage, not forgery. It covers the key, so an entry under another name or
+/// version is no entry.
+fn checksum(key: Digest, contents: &[impl AsRef<[u8]>]) -> Checksum {
+    let sums = contents.iter().flat_map(|part| XxHash3_128::oneshot(part.as_ref()).to_le_bytes());
+    XxHash3_128::oneshot(&key.0.into_iter().chain(sums).collect::<Vec<u8>>()).to_le_bytes()
 }
 
-pub fn encode(key: Digest, contents: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let body = parts::join(contents);
-    [&checksum(key, &body).0[..], &body].concat()
+pub fn encode(key: Digest, contents: &[impl AsRef<[u8]>]) -> io::Result<Vec<u8>> {
+    let mut file = memory::buffer(parts::joined_size(contents) + size_of::<Checksum>())?;
+    parts::write(&mut file, contents)?;
+    file.extend(checksum(key, contents));
+    Ok(file)
 }
 
 pub fn decode(key: Digest, file: &[u8]) -> Option<Vec<&[u8]>> {
-    let (stored, body) = file.split_first_chunk()?;
-    (checksum(key, body) == Digest(*stored)).then(|| parts::split(body))?
+    let (body, stored) = file.split_last_chunk()?;
+    parts::split(body).filter(|contents| checksum(key, contents) == *stored)
 }

@@ -9,8 +9,12 @@ pub fn write(output: &mut dyn Write, parts: &[impl AsRef<[u8]>]) -> io::Result<(
     })
 }
 
+pub fn joined_size(parts: &[impl AsRef<[u8]>]) -> usize {
+    parts.iter().map(|part| size_of::<u64>() + part.as_ref().len()).sum()
+}
+
 pub fn join(parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let mut joined = Vec::with_capacity(parts.iter().map(|part| part.as_ref().len() + 8).sum());
+    let mut joined = Vec::with_capacity(joined_size(parts));
     // Writing to memory cannot fail.
     let _ = write(&mut joined, parts);
     joined

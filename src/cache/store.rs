@@ -2,9 +2,9 @@
 
 use super::entry;
 use crate::digest::Digest;
-use crate::system::{output, user_id, variable};
+use crate::system::{memory, output, user_id, variable};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -57,13 +57,12 @@ impl Store {
     }
 
     pub fn read(&self, key: Digest, touch: bool) -> Option<Vec<Vec<u8>>> {
-        let mut file = File::open(self.path(key)).ok()?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
+        let file = File::open(self.path(key)).ok()?;
+        let bytes = memory::read(&file, file.metadata().ok()?.len()).ok()?;
         if touch {
             let _ = file.set_modified(SystemTime::now());
         }
-        Some(entry::decode(key, &bytes)?.into_iter().map(<[u8]>::to_vec).collect())
+        entry::decode(key, &bytes)?.into_iter().map(|part| memory::copy(part).ok()).collect()
     }
 
     /// Runs `write`, making the directories first if it finds none.
@@ -84,7 +83,7 @@ impl Store {
     }
 
     pub fn write(&self, key: Digest, contents: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        let (path, bytes) = (self.path(key), entry::encode(key, contents));
+        let (path, bytes) = (self.path(key), entry::encode(key, contents)?);
         let shard = path.parent().unwrap_or(&self.root);
         self.creating(shard, || output::replace(&path, self.modes().1, &bytes))?;
         // Listing a shard costs more than a small link, so it is done about once per 5% of its room.

@@ -39,6 +39,20 @@ pub fn piece_name(origin: Origin, position: usize, shard: usize, suffix: &str) -
     format!("{}{position}_{shard}.{suffix}", origin.prefix())
 }
 
+const ARCHIVE_PREFIX: &str = "offload_archive_";
+
+/// The name of a temporary archive of pieces.
+pub fn archive_name(number: usize) -> String {
+    format!("{ARCHIVE_PREFIX}{number}.a")
+}
+
+/// nvlink calls a member `archive:member`.
+fn without_archives(line: &str) -> String {
+    let mut parts = line.split(ARCHIVE_PREFIX);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + part.split_once(".a:").map_or(part, |(_, member)| member))
+}
+
 fn rewrite_words(text: &str, rewrite: impl Fn(&str) -> Option<String>) -> String {
     let is_part = |character: char| character.is_ascii_alphanumeric() || "_$.".contains(character);
     let word = |piece: &str| {
@@ -59,7 +73,7 @@ pub fn readable(selection: &Selection, line: &str) -> String {
         let name = selection.objects[*selection.members.get(position)?].name();
         Some(if origin == Origin::Unit { format!("the bitcode optimised with {name}") } else { name.to_string() })
     };
-    rewrite_words(line, |word| {
+    rewrite_words(&without_archives(line), |word| {
         input(word, Origin::Input).or_else(|| input(word, Origin::Unit)).or_else(|| Some(demangle(word.as_bytes())))
     })
 }

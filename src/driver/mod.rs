@@ -59,6 +59,7 @@ fn is_input(options: &Options, files: &Files, path: &Path) -> bool {
         .filter_map(|spec| if let Location::Path(path) = &spec.location { Some(path) } else { None });
     files.includes(path)
         || named
+            .filter(|input| !files.is_open(input))
             .chain(&options.response_files)
             .filter_map(|input| Stamp::of(input))
             .any(|input| input.is_same_file(stamp))
@@ -99,7 +100,6 @@ fn link_targets(requests: &[(Target, Options)], options: &Options, files: &Files
     if options.run.dry_run {
         return Ok(());
     }
-    files.check_unchanged()?;
     let written = timeline::time("write", || publish(options, &session, &done))?;
     outputs.iter().filter(|path| !written.contains(path)).for_each(|skipped| output::remove_stale(skipped));
     report::dependencies(options, &written, files)

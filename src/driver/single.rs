@@ -7,7 +7,7 @@ use crate::diagnose::{self, Remarks};
 use crate::digest::Key;
 use crate::error::{Diagnostic, Error, Result, say};
 use crate::input::{Files, Inputs, Objects};
-use crate::link::{self, Backend, Outcome, Product};
+use crate::link::{self, Backend, Image, Outcome, Product};
 use crate::report;
 use crate::resolve::Selection;
 use crate::system::{Session, timeline};
@@ -35,6 +35,18 @@ impl Linked {
     pub fn print_remarks(&self, options: &Options) {
         self.remarks.information.iter().for_each(say);
         self.remarks.warnings.iter().filter(|_| !options.nvcc.no_warnings).for_each(Diagnostic::warn);
+    }
+}
+
+/// What the inputs alone say about the image to come.
+struct Survey {
+    kernels: Result<Vec<&'static [u8]>>,
+    advice: Vec<Diagnostic>,
+}
+
+impl Survey {
+    fn of(selection: &Selection, backend: &dyn Backend) -> Self {
+        Self { kernels: backend.expected_kernels(selection), advice: backend.advice(selection) }
     }
 }
 
@@ -74,12 +86,18 @@ impl Link<'_> {
             let context = Context { selection: &selection, session, cache: &cache };
             let attempt = Error::unless_empty(problems)
                 .and_then(|()| timeline::time("find tools", || link::backend(&selection, toolkit)))
-                .and_then(|backend| Ok((self.produce(context, &*backend, &mut validator)?, backend)));
+                .and_then(|backend| {
+                    let bytes = selection.member_objects().map(|object| object.entry.bytes.len()).sum();
+                    let produce = || self.produce(context, &*backend, &mut validator);
+                    let (outcome, survey) =
+                        session.jobs.meanwhile(bytes, produce, || Survey::of(&selection, &*backend));
+                    Ok((outcome?, survey))
+                });
             match attempt {
                 Ok((Outcome::Needs(names), _)) => roots.extend(names.into_iter().map(|name| &*name.leak())),
-                Ok((Outcome::Linked(product), backend)) => {
+                Ok((Outcome::Linked(product), survey)) => {
                     return report::on_selection(&selection)
-                        .and_then(|()| self.finish(&selection, &*backend, product, &mut validator));
+                        .and_then(|()| self.finish(&selection, survey, product, &mut validator));
                 }
                 Err(error) => return report::on_selection(&selection).and(Err(error)),
             }
@@ -96,9 +114,10 @@ impl Link<'_> {
         let is_cached = self.remembers_quick_links || !backend.is_quick(selection);
         let key = is_cached.then(|| timeline::time("hash", || cache.key("link", identify))).flatten();
         if let Some([image, registration, messages]) = cache.get_parts(key) {
+            self.files.check_unchanged()?;
             cache.count(Event::Hit);
             return Ok(Outcome::Linked(Product {
-                image,
+                image: Image::Owned(image),
                 registration,
                 messages: String::from_utf8_lossy(&messages).into_owned(),
             }));
@@ -137,7 +156,7 @@ impl Link<'_> {
     fn finish(
         &self,
         selection: &Selection,
-        backend: &dyn Backend,
+        survey: Survey,
         product: Product,
         validator: &mut Validator,
     ) -> Result<Linked> {
@@ -148,17 +167,17 @@ impl Link<'_> {
         if self.options.nvcc.fatal_warnings && !self.options.nvcc.no_warnings {
             Error::unless_empty(std::mem::take(&mut remarks.warnings))?;
         }
-        remarks.warnings.extend(selection.warnings.iter().cloned().chain(backend.advice(selection)));
+        remarks.warnings.extend(selection.warnings.iter().cloned().chain(survey.advice));
         let source_of = |kernel: &[u8]| {
             let has_stub = |object: &&crate::input::Object| {
-                crate::format::host::launched_kernels(object.entry.bytes).is_ok_and(|kernels| kernels.contains(&kernel))
+                object.launched_kernels().is_ok_and(|kernels| kernels.contains(&kernel))
             };
             selection
                 .definer(kernel)
                 .or_else(|| selection.chosen().map(|(_, object)| object).find(has_stub))
                 .map(|object| object.name().to_string())
         };
-        let (name, kernels) = (self.options.output_path().to_string_lossy(), backend.expected_kernels(selection)?);
+        let (name, kernels) = (self.options.output_path().to_string_lossy(), survey.kernels?);
         validator.check(&Subject {
             name: &name,
             image: &product.image,

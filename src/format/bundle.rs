@@ -28,7 +28,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Module<'_>> {
     let mut module = Module::default();
     for build in read_entries(Fields { bytes: &unpacked, ..bundle })?.builds {
         let payload = Payload::Unpacked(build.payload.bytes()?.into_owned());
-        module.builds.push(Build { format: build.format, payload, label: build.label, ptxas_options: b"" });
+        module.builds.push(Build { format: build.format, payload, label: build.label, entry: b"", ptxas_options: b"" });
     }
     Ok(module)
 }

@@ -51,7 +51,14 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// As `<[u8]>::split`, but many bytes at a time.
+pub fn split(bytes: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(separator, bytes).chain([bytes.len()]);
+    ends.map(move |end| &bytes[std::mem::replace(&mut start, end + 1)..end])
+}
+
 /// The strings of a NUL-separated list.
 pub fn c_strings(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|byte| *byte == 0).filter(|string| !string.is_empty())
+    split(bytes, 0).filter(|string| !string.is_empty())
 }

@@ -2,12 +2,18 @@
 
 use super::{Malformed, Parsed, malformed};
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 /// The largest PTX on public record is under 1 GiB.
 const MAX_UNPACKED_SIZE: u64 = 4 << 30;
 /// Neither codec gets near this on real code, so a small file cannot claim much memory.
 const MAX_RATIO: u64 = 4096;
 const SIZE_FREE_OF_RATIO: u64 = 256 << 20;
+
+thread_local! {
+    /// Making one asks the CPU for its features, which in a virtual machine takes as long as a small payload.
+    static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Codec {
@@ -35,17 +41,20 @@ impl<'a> Payload<'a> {
 
 pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
     let limit = (bytes.len() as u64 * MAX_RATIO).clamp(SIZE_FREE_OF_RATIO, MAX_UNPACKED_SIZE);
-    let mut unpacked = Vec::new();
-    if size > limit || unpacked.try_reserve_exact(size as usize).is_err() {
+    let Some(Ok(mut unpacked)) = (size <= limit).then(|| crate::system::memory::buffer(size as usize)) else {
         return malformed(format!("compressed code claims {size} bytes, beyond the limit of {limit} or free memory"));
-    }
+    };
     let damaged = |error: &dyn std::fmt::Display| Malformed(format!("damaged compressed code: {error}"));
     match codec {
-        Codec::Zstd => zstd::bulk::Decompressor::new()
-            .and_then(|mut zstd| zstd.decompress_to_buffer(bytes, &mut unpacked))
-            .map(drop)
-            .map_err(|error| damaged(&error))?,
-        Codec::Lz4 => unpacked = lz4_flex::block::decompress(bytes, size as usize).map_err(|error| damaged(&error))?,
+        Codec::Zstd => {
+            ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(bytes, &mut unpacked))
+                .map_err(|error| damaged(&error))?;
+        }
+        Codec::Lz4 => {
+            unpacked.resize(size as usize, 0);
+            let length = lz4_flex::block::decompress_into(bytes, &mut unpacked).map_err(|error| damaged(&error))?;
+            unpacked.truncate(length);
+        }
         Codec::Zlib => {
             unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size as usize)
                 .map_err(|error| damaged(&error))?;

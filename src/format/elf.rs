@@ -1,7 +1,7 @@
 //! The view of a 64-bit little-endian ELF file that cubins, AMDGPU and host objects share.
 
 use super::bytes::Fields;
-use super::{Binding, Parsed, Symbol, SymbolKind};
+use super::{Binding, Parsed, Symbol, SymbolKind, malformed};
 use object::LittleEndian as Le;
 use object::elf;
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
@@ -26,6 +26,44 @@ pub fn machine(bytes: &[u8]) -> Parsed<u16> {
 /// Whether these bytes are an executable or a shared library, which no link takes code from.
 pub fn is_linked(bytes: &[u8]) -> bool {
     is_elf(bytes) && bytes.get(16).is_some_and(|file_type| u16::from(*file_type) != elf::ET_REL.0)
+}
+
+/// An object with these sections and no symbols. The last section has `more` bytes still to come.
+pub fn object_start(machine: u16, sections: &[(&str, &[u8])], more: usize) -> Parsed<Vec<u8>> {
+    use object::write::elf as write;
+    const NAMES: &str = ".shstrtab";
+    const ALIGNMENT: u64 = 8;
+    let names: Vec<&str> = ["", NAMES].into_iter().chain(sections.iter().map(|(name, _)| *name)).collect();
+    let name_table = names.join("\0") + "\0";
+    let sections = || [(NAMES, name_table.as_bytes())].into_iter().chain(sections.iter().copied());
+
+    let header = write::FileHeader { e_type: elf::ET_REL, e_machine: elf::Machine(machine), ..Default::default() };
+    let encoder = write::Encoder::new(Le, true, header.e_machine);
+    let (e_shoff, section_num) = (encoder.file_header_size(), names.len() as u32);
+    let layout = write::FileHeaderLayout { e_shoff, section_num, shstrtab_index: 1, ..Default::default() };
+    let mut file = Vec::with_capacity(2048);
+    encoder.file_header(&mut file, &header, &layout).or_else(|error| malformed(error.to_string()))?;
+    encoder.null_section_header(&mut file, &layout);
+    let (mut sh_name, mut sh_offset) = (1, e_shoff + u64::from(section_num) * encoder.section_header_size());
+    for (number, (name, data)) in (1..).zip(sections()) {
+        let sh_type = if name == NAMES { elf::SHT_STRTAB } else { elf::SHT_PROGBITS };
+        let sh_size = (data.len() + if number + 1 == section_num { more } else { 0 }) as u64;
+        let section = write::SectionHeader {
+            sh_name,
+            sh_type,
+            sh_offset,
+            sh_size,
+            sh_addralign: ALIGNMENT,
+            ..Default::default()
+        };
+        encoder.section_header(&mut file, &section);
+        (sh_name, sh_offset) = (sh_name + name.len() as u32 + 1, sh_offset + sh_size.next_multiple_of(ALIGNMENT));
+    }
+    for (_, data) in sections() {
+        file.resize(file.len().next_multiple_of(ALIGNMENT as usize), 0);
+        file.extend_from_slice(data);
+    }
+    Ok(file)
 }
 
 pub struct Elf<'a> {

@@ -6,6 +6,7 @@ use super::{Build, Format, Module, Parsed, Payload, malformed};
 use crate::target::{Sm, SmVariant, Target};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const CONTAINER_HEADER: u16 = 16;
 const MIN_ENTRY_HEADER: u64 = 64;
 
 const LZ4: u64 = 0x2000;
@@ -25,7 +26,7 @@ pub fn containers(bytes: &[u8]) -> Parsed<Vec<&[u8]>> {
         if !is_fatbin(rest.bytes) {
             return malformed("damaged fat binary: a container lacks its header");
         }
-        let size = rest.u16(6)?.max(16).saturating_add(rest.u64(8)?);
+        let size = rest.u16(6)?.max(CONTAINER_HEADER.into()).saturating_add(rest.u64(8)?);
         containers.push(rest.slice(0, size)?);
         rest = rest.after_padded(size)?;
     }
@@ -36,9 +37,14 @@ pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
     containers(bytes)?.into_iter().map(read_container).collect()
 }
 
-fn read_container(bytes: &[u8]) -> Parsed<Module<'_>> {
-    let container = Fields { bytes, what: "fat binary" };
-    let mut entry = container.from(container.u16(6)?)?;
+/// A container without its header.
+pub fn entries(container: &[u8]) -> Parsed<&[u8]> {
+    let container = Fields { bytes: container, what: "fat binary" };
+    Ok(container.from(container.u16(6)?)?.bytes)
+}
+
+pub(super) fn read_container(bytes: &[u8]) -> Parsed<Module<'_>> {
+    let mut entry = Fields { bytes: entries(bytes)?, what: "fat binary" };
     let mut module = Module::default();
     while !entry.bytes.is_empty() {
         let header_size = entry.u32(4)?;
@@ -46,8 +52,9 @@ fn read_container(bytes: &[u8]) -> Parsed<Module<'_>> {
             return malformed("damaged fat binary: an entry's header is too short");
         }
         let stored = entry.slice(header_size, entry.u64(8)?)?;
-        module.builds.extend(read_entry(entry, stored)?);
-        entry = entry.from(header_size + stored.len() as u64)?;
+        let size = header_size + stored.len() as u64;
+        module.builds.extend(read_entry(Fields { bytes: entry.slice(0, size)?, ..entry }, stored)?);
+        entry = entry.from(size)?;
     }
     Ok(module)
 }
@@ -78,5 +85,11 @@ fn read_entry<'a>(entry: Fields<'a>, stored: &'a [u8]) -> Parsed<Option<Build<'a
         _ => b"",
     };
     let label = Some(Target::Nvptx(Sm { number: entry.u32(28)? as u16, variant }));
-    Ok(Some(Build { format, payload, label, ptxas_options }))
+    Ok(Some(Build { format, payload, label, entry: entry.bytes, ptxas_options }))
+}
+
+/// What stands before `size` bytes of entries.
+pub(super) fn container_header(size: usize) -> Vec<u8> {
+    const VERSION: u16 = 1;
+    [&MAGIC[..], &VERSION.to_le_bytes(), &CONTAINER_HEADER.to_le_bytes(), &(size as u64).to_le_bytes()].concat()
 }

@@ -9,6 +9,7 @@ pub mod cubin;
 pub mod elf;
 pub mod fatbin;
 pub mod host;
+pub mod nvcc;
 mod offload;
 pub mod ptx;
 pub mod spirv;
@@ -119,13 +120,15 @@ pub struct Build<'a> {
     pub payload: Payload<'a>,
     /// The architecture that its container states.
     pub label: Option<Target>,
+    /// Its entry in a fat binary, header and all; empty if it is from elsewhere.
+    pub entry: &'a [u8],
     /// The ptxas options that nvcc recorded beside PTX.
     pub ptxas_options: &'a [u8],
 }
 
 impl<'a> Build<'a> {
     fn stored(format: Format, bytes: &'a [u8], label: Option<Target>) -> Self {
-        Self { format, payload: Payload::Stored(bytes), label, ptxas_options: b"" }
+        Self { format, payload: Payload::Stored(bytes), label, entry: b"", ptxas_options: b"" }
     }
 
     pub fn built_for(&self) -> Parsed<Option<Target>> {
@@ -140,8 +143,7 @@ impl<'a> Build<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Module<'a> {
     pub builds: Vec<Build<'a>>,
-    /// The id under which an nvcc object registers itself with the CUDA runtime.
-    pub registration: Option<&'a [u8]>,
+    pub nvcc: Option<Box<nvcc::NvccModule<'a>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,7 +167,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
     let contents = |kind, modules| Ok(Contents { kind, modules });
     if let Some(format) = identify(bytes)? {
         let builds = vec![Build::stored(format, bytes, None)];
-        contents(FileKind::Device, vec![Module { builds, registration: None }])
+        contents(FileKind::Device, vec![Module { builds, nvcc: None }])
     } else if elf::is_elf(bytes) {
         host::read(bytes)
     } else if bitcode::is_bitcode(bytes) {

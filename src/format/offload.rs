@@ -25,7 +25,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
         let repeats = |module: &Module| module.builds.iter().any(|old| builds.iter().any(|new| new.label == old.label));
         match modules.last_mut() {
             Some(module) if !repeats(module) => module.builds.extend(builds),
-            _ => modules.push(Module { builds, registration: None }),
+            _ => modules.push(Module { builds, nvcc: None }),
         }
         rest = rest.after_padded(size)?;
     }

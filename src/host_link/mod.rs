@@ -9,7 +9,7 @@ pub use arguments::recognise;
 use crate::cli::{CommandLine, Options, split_own_options};
 use crate::driver::{self, Link};
 use crate::error::{Diagnostic, IoContext, Result, say};
-use crate::format::{Binding, host};
+use crate::format::{Binding, host, nvcc};
 use crate::input::{DEVICE_RUNTIME, Entry, Files, Inputs};
 use crate::system::{Invocation, Session, cleanup, die_with_parent, output, timeline};
 use crate::tools::cuda::Toolkit;
@@ -127,7 +127,7 @@ fn check_registered(image: &Path) -> Result<()> {
     let bytes = crate::tools::map_file(image);
     let symbols = bytes.as_deref().and_then(|bytes| host::symbols(bytes).ok()).unwrap_or_default();
     let is_unregistered = |symbol: &&crate::format::Symbol| {
-        symbol.binding == Binding::Undefined && symbol.name.starts_with(host::REGISTER_PREFIX.as_bytes())
+        symbol.binding == Binding::Undefined && symbol.name.starts_with(nvcc::REGISTER_PREFIX.as_bytes())
     };
     let Some(symbol) = symbols.iter().find(is_unregistered) else { return Ok(()) };
     output::remove_stale(image);

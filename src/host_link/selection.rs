@@ -6,7 +6,8 @@
 use super::arguments::HostLine;
 use crate::error::{Diagnostic, InputContext, Result};
 use crate::format::cubin::{Cubin, is_driver_symbol};
-use crate::format::host::{self, REGISTER_PREFIX, WRAPPER_PREFIX};
+use crate::format::host;
+use crate::format::nvcc::{REGISTER_PREFIX, WRAPPER_PREFIX};
 use crate::format::{self, Binding, FileKind, Format, Module, Parsed, Symbol, demangle};
 use crate::input::{DEVICE_RUNTIME, Entry, Files, archive, best_build};
 use crate::resolve::{Candidate, Inclusion, Resolution};
@@ -80,7 +81,7 @@ impl HostInput {
             input.symbols.iter_mut().for_each(|symbol| symbol.binding = Binding::Weak);
         }
         input.is_opaque = input.symbols.iter().any(|symbol| symbol.name == b"__gnu_lto_slim");
-        input.modules = contents.modules.into_iter().filter(|module| module.registration.is_some()).collect();
+        input.modules = contents.modules.into_iter().filter(|module| module.nvcc.is_some()).collect();
         let mut seen = foldhash::HashSet::default();
         for module in &input.modules {
             let readable = if has(module, Format::Cubin) { Format::Cubin } else { Format::Ptx };
@@ -158,7 +159,7 @@ fn uncovered<'a>(
         input
             .modules
             .iter()
-            .find_map(|module| resolution.definition(&[REGISTER_PREFIX.as_bytes(), module.registration?].concat()))
+            .find_map(|module| resolution.definition(&[REGISTER_PREFIX.as_bytes(), module.nvcc.as_ref()?.id].concat()))
     };
     let chosen =
         inputs.iter().zip(&resolution.reasons).filter(|(input, reason)| reason.is_some() && !input.modules.is_empty());

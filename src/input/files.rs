@@ -3,10 +3,10 @@
 //! Mappings are never unmapped: every later phase borrows from them until the process ends.
 
 use crate::error::{Diagnostic, IoContext, Result, fail};
-use crate::system::Stamp;
+use crate::system::{Stamp, memory};
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -18,31 +18,31 @@ pub struct File {
 }
 
 #[derive(Default)]
-pub struct Files(Mutex<BTreeMap<&'static Path, &'static File>>);
+pub struct Files(Mutex<BTreeMap<&'static OsStr, &'static File>>);
 
 fn load(path: &Path) -> std::io::Result<File> {
-    let mut file = fs::File::open(path)?;
+    /// Up to this size, copying a file is quicker than mapping and unmapping it.
+    const LARGEST_READ: u64 = 4 << 10;
+    let file = fs::File::open(path)?;
     let metadata = file.metadata()?;
-    let bytes: &[u8] = if metadata.is_file() {
+    let bytes: &[u8] = if metadata.len() > LARGEST_READ && metadata.is_file() {
         // SAFETY: the mapping is only read. A file that changes is caught before anything is
         // published, and one that shrinks ends in our SIGBUS handler.
-        Box::leak(Box::new(unsafe { memmap2::Mmap::map(&file) }?))
+        Box::leak(Box::new(unsafe { memmap2::MmapOptions::new().len(metadata.len() as usize).map(&file) }?))
     } else {
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        bytes.leak()
+        memory::read(&file, metadata.len())?.leak()
     };
     Ok(File { path: Box::leak(path.into()), bytes, stamp: metadata.is_file().then(|| Stamp::new(&metadata)) })
 }
 
 impl Files {
-    fn opened(&self) -> MutexGuard<'_, BTreeMap<&'static Path, &'static File>> {
+    fn opened(&self) -> MutexGuard<'_, BTreeMap<&'static OsStr, &'static File>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn open(&self, path: &Path) -> Result<&'static File> {
         let mut opened = self.opened();
-        if let Some(file) = opened.get(path) {
+        if let Some(file) = opened.get(path.as_os_str()) {
             return Ok(file);
         }
         let file = match load(path) {
@@ -52,8 +52,12 @@ impl Files {
             }
             loaded => &*Box::leak(Box::new(loaded.cannot("open", path)?)),
         };
-        opened.insert(file.path, file);
+        opened.insert(file.path.as_os_str(), file);
         Ok(file)
+    }
+
+    pub fn is_open(&self, path: &Path) -> bool {
+        self.opened().contains_key(path.as_os_str())
     }
 
     pub fn all(&self) -> Vec<&'static File> {

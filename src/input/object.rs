@@ -5,6 +5,7 @@ use crate::cli::Options;
 use crate::digest::Digest;
 use crate::error::{InputContext, Result, list};
 use crate::format::bitcode::{Bitcode, Description};
+use crate::format::nvcc::NvccModule;
 use crate::format::{self, Binding, Build, FileKind, Format, Module, Parsed, Symbol, SymbolKind, cubin, elf};
 use crate::resolve::{Candidate, Inclusion};
 use crate::system::Jobs;
@@ -42,15 +43,19 @@ pub struct Objects {
     pub other: Vec<(Entry, FileKind)>,
 }
 
-/// The build for `target`: machine code before anything to compile, then the newest architecture.
+/// The build for `target`, in nvlink's order: the newest architecture, then machine code before
+/// anything to compile, then the `a` and `f` variants. So PTX for sm_86 beats a cubin for sm_80.
 /// Under `-dlto`, nvlink prefers LTO-IR; without it, it cannot use that at all.
 pub fn best_build(module: &Module, target: &Target, device_lto: bool) -> Option<usize> {
     let usable = |build: &Build| {
         build.format.fits(build.label.as_ref(), target) && (device_lto || build.format != Format::NvidiaLto)
     };
+    let sm = |build: &Build| if let Some(Target::Nvptx(sm)) = build.label { sm.number } else { 0 };
     let builds = module.builds.iter().enumerate().rev().filter(|(_, build)| usable(build));
     builds
-        .max_by_key(|(_, build)| (build.format == Format::NvidiaLto, build.format.is_machine_code(), &build.label))
+        .max_by_key(|(_, build)| {
+            (build.format == Format::NvidiaLto, sm(build), build.format.is_machine_code(), &build.label)
+        })
         .map(|(position, _)| position)
 }
 
@@ -90,7 +95,7 @@ fn read_entry(entry: &Entry, target: &'static Target, device_lto: bool) -> Parse
         };
         let mut symbols = format.symbols(bytes)?;
         // As a symbol, the id keeps a second copy of an nvcc object out of the link.
-        symbols.extend(module.registration.map(|id| Symbol::new(id, Binding::Strong, SymbolKind::Variable)));
+        symbols.extend(module.nvcc.as_ref().map(|nvcc| Symbol::new(nvcc.id, Binding::Strong, SymbolKind::Variable)));
         let container = (!is_bare).then(|| Box::new(Container { module, build: chosen, position }));
         let (digest, description) = (OnceLock::new(), OnceLock::new());
         objects.push(Object { entry: *entry, format, bytes, symbols, container, target, fits, digest, description });
@@ -107,9 +112,18 @@ impl Object {
         self.container.as_ref().map(|container| &container.module.builds[container.build])
     }
 
+    pub fn nvcc(&self) -> Option<&NvccModule<'static>> {
+        self.container.as_ref()?.module.nvcc.as_deref()
+    }
+
     /// The id under which an nvcc object registers itself.
     pub fn registration(&self) -> Option<&'static [u8]> {
-        self.container.as_ref()?.module.registration
+        Some(self.nvcc()?.id)
+    }
+
+    /// The kernels that an nvcc object's host code registers and launches.
+    pub fn launched_kernels(&self) -> Result<Vec<&'static [u8]>> {
+        self.nvcc().map_or(Ok(Vec::new()), |nvcc| nvcc.host.launched_kernels(self.entry.bytes)).in_file(self.name())
     }
 
     pub fn is_bitcode(&self) -> bool {
@@ -122,7 +136,9 @@ impl Object {
     }
 
     pub fn digest(&self) -> Digest {
-        *self.digest.get_or_init(|| Digest::of(self.bytes))
+        // Still compressed, it is a fifth of the size.
+        let packed = self.build().map(|build| build.entry).filter(|entry| !entry.is_empty());
+        *self.digest.get_or_init(|| Digest::of(packed.unwrap_or(self.bytes)))
     }
 
     /// What bitcode says of itself. Only for bitcode.

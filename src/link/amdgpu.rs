@@ -1,6 +1,6 @@
 //! AMDGPU: ld.lld links the chosen objects, and does its own LTO.
 
-use super::{Backend, Outcome, Product};
+use super::{Backend, Image, Outcome, Product};
 use crate::cli::response_file;
 use crate::compile::Context;
 use crate::diagnose::{self, Origin};
@@ -148,7 +148,7 @@ impl Backend for Amdgpu {
         match image.filter(|image| {
             finished.status.success() && (options.lto.emit.is_some() || Elf::parse_complete(image).is_ok())
         }) {
-            Some(image) => Ok(Outcome::Linked(Product { image, messages, ..Product::default() })),
+            Some(image) => Ok(Outcome::Linked(Product { image: Image::Owned(image), messages, ..Product::default() })),
             None => Err(explain(
                 selection,
                 &messages,

@@ -14,11 +14,34 @@ use crate::tools::cuda::Toolkit;
 /// All that a link leaves behind, and so all that the cache keeps of it.
 #[derive(Default)]
 pub struct Product {
-    pub image: Vec<u8>,
+    pub image: Image,
     /// nvlink's list of the objects that the host registers.
     pub registration: Vec<u8>,
     /// What the tools printed. Inputs have their [`crate::diagnose::piece_name`] here.
     pub messages: String,
+}
+
+pub enum Image {
+    Owned(Vec<u8>),
+    /// Still in the file that the linker wrote.
+    Mapped(memmap2::Mmap),
+}
+
+impl Default for Image {
+    fn default() -> Self {
+        Self::Owned(Vec::new())
+    }
+}
+
+impl std::ops::Deref for Image {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
 }
 
 pub enum Outcome {
@@ -27,7 +50,7 @@ pub enum Outcome {
     Needs(Vec<Vec<u8>>),
 }
 
-pub trait Backend {
+pub trait Backend: Sync {
     /// Adds what the product depends on, beyond the options and the chosen objects' code.
     fn identify(&self, selection: &Selection, key: Key) -> Key;
 

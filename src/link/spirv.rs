@@ -1,6 +1,6 @@
 //! SPIR-V: spirv-link links the chosen modules.
 
-use super::{Backend, Outcome, Product};
+use super::{Backend, Image, Outcome, Product};
 use crate::compile::Context;
 use crate::diagnose::{self, Origin};
 use crate::digest::Key;
@@ -67,7 +67,7 @@ impl Backend for Spirv {
     fn link(&self, context: Context) -> Result<Outcome> {
         let (selection, options) = (context.selection, context.selection.options);
         if selection.members.is_empty() {
-            return Ok(Outcome::Linked(Product { image: empty_module(), ..Product::default() }));
+            return Ok(Outcome::Linked(Product { image: Image::Owned(empty_module()), ..Product::default() }));
         }
         let directory = context.session.scratch.directory("spirv-link")?;
         let mut invocation = self.invocation(selection).within(directory.path());
@@ -81,7 +81,7 @@ impl Backend for Spirv {
         if let Some(image) =
             directory.read(IMAGE).filter(|image| finished.status.success() && Format::Spirv.symbols(image).is_ok())
         {
-            return Ok(Outcome::Linked(Product { image, messages, ..Product::default() }));
+            return Ok(Outcome::Linked(Product { image: Image::Owned(image), messages, ..Product::default() }));
         }
         // spirv-link stops at the first import that it cannot resolve.
         let references = selection

@@ -5,7 +5,8 @@
 
 use super::liveness::Liveness;
 use crate::error::Result;
-use crate::format::host::{self, NamePattern};
+use crate::format::host;
+use crate::format::nvcc::NamePattern;
 use crate::format::{Binding, FileKind, Symbol, SymbolKind};
 use crate::graph::{Partition, batch};
 use crate::input::Object;

@@ -142,7 +142,7 @@ impl<'a> Selection<'a> {
             }
             let may_have_kernels = lost_kernel.is_some()
                 || object.format == Format::NvidiaLto
-                || host::launched_kernels(object.entry.bytes).is_ok_and(|kernels| !kernels.is_empty());
+                || object.launched_kernels().is_ok_and(|kernels| !kernels.is_empty());
             if !may_have_kernels || options.nvcc.suppress_arch_warning || options.targets.is_virtual {
                 self.members.push(index);
                 return Ok(None);

@@ -13,6 +13,8 @@ use std::time::Duration;
 const POLL: Duration = Duration::from_millis(5);
 /// Jobs that need less than this in all never make us look up the free memory.
 const ALWAYS_AFFORDABLE: u64 = 256 << 20;
+/// Reading less than this is quicker than handing it to a thread.
+const BYTES_PER_THREAD: usize = 512 << 10;
 
 static JOBSERVER: OnceLock<Option<Client>> = OnceLock::new();
 
@@ -108,13 +110,26 @@ impl Jobs {
 
     /// Computes on the cores that are free. `bytes`, the size of it all, says whether threads would pay.
     pub fn compute<T: Sync, R: Send>(&self, items: &[T], bytes: usize, work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-        const BYTES_PER_THREAD: usize = 1 << 20;
         let slots = self.spare_slots((bytes / BYTES_PER_THREAD).min(items.len()));
         let pool = (slots.len() > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(slots.len()).build().ok());
         match pool.flatten() {
             Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
             None => items.iter().map(work).collect(),
         }
+    }
+
+    /// Does `chore`, which reads about `bytes` bytes, while `step` waits for its tools.
+    pub fn meanwhile<S, C: Send>(
+        &self,
+        bytes: usize,
+        step: impl FnOnce() -> S,
+        chore: impl Fn() -> C + Sync,
+    ) -> (S, C) {
+        std::thread::scope(|scope| {
+            let pays = self.limit > 1 && bytes >= BYTES_PER_THREAD;
+            let helper = pays.then(|| std::thread::Builder::new().spawn_scoped(scope, &chore).ok()).flatten();
+            (step(), helper.map_or_else(&chore, join))
+        })
     }
 
     /// Runs steps that mostly wait for tools, heaviest first, and returns their results in order.
@@ -138,9 +153,7 @@ impl Jobs {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..self.limit.min(items.len())).filter_map(spawn).collect();
             let mut results = work();
-            for helper in helpers {
-                results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
+            results.extend(helpers.into_iter().flat_map(join));
             results
         });
         results.sort_by_key(|(index, _)| *index);
@@ -156,6 +169,10 @@ impl Drop for Slot<'_> {
         state.tokens.pop();
         self.jobs.changed.notify_all();
     }
+}
+
+fn join<T>(helper: std::thread::ScopedJoinHandle<T>) -> T {
+    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Three quarters of what the machine, or the container, has to spare.

@@ -2,6 +2,7 @@
 
 pub mod cleanup;
 mod jobs;
+pub mod memory;
 pub mod output;
 mod process;
 mod progress;

@@ -88,11 +88,11 @@ impl Directory {
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let path = self.path.join(name);
-        fs::File::create(&path)
-            .and_then(|file| super::output::fill(file, bytes))
-            .cannot("write a temporary file in", self.parent())?;
-        Ok(path)
+        self.write_with(name, |file| super::output::fill(file, bytes)).map(|()| self.path.join(name))
+    }
+
+    pub fn write_with(&self, name: &str, fill: impl FnOnce(fs::File) -> std::io::Result<()>) -> Result<()> {
+        fs::File::create(self.path.join(name)).and_then(fill).cannot("write a temporary file in", self.parent())
     }
 
     /// Gives an existing file the name that a tool needs.
@@ -104,7 +104,16 @@ impl Directory {
 
     /// `None` if the tool wrote no such file.
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.path.join(name)).ok()
+        let file = fs::File::open(self.path.join(name)).ok()?;
+        super::memory::read(&file, file.metadata().ok()?.len()).ok()
+    }
+
+    /// As [`Self::read`], without a copy.
+    pub fn map(&self, name: &str) -> Option<memmap2::Mmap> {
+        let mapping = crate::tools::map_file(&self.path.join(name))?;
+        // `write` is three times slower from pages that are not mapped yet.
+        let _ = mapping.advise(memmap2::Advice::PopulateRead);
+        Some(mapping)
     }
 
     fn parent(&self) -> &Path {

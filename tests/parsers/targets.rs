@@ -75,10 +75,13 @@ fn bitcode(bytes: &[u8]) {
 }
 
 fn object(bytes: &[u8]) {
-    drop((host::device_references(bytes), host::launched_kernels(bytes), host::finished_modules(bytes)));
+    drop((host::device_references(bytes), host::finished_modules(bytes)));
     for module in format::read(bytes).into_iter().flat_map(|contents| contents.modules) {
-        if let Some(id) = module.registration {
-            drop(host::container(bytes, id).and_then(|container| host::carrier(bytes, id, container)));
+        if let Some(nvcc) = &module.nvcc {
+            drop(nvcc.host.launched_kernels(bytes));
+            let carrier = [&nvcc.host.carrier_start(nvcc.entries.len()).unwrap(), nvcc.entries].concat();
+            let carried = host::embedded_modules(&carrier).unwrap().pop().unwrap().nvcc.unwrap();
+            assert_eq!((carried.id, carried.entries), (nvcc.id, nvcc.entries));
         }
         for build in &module.builds {
             let Ok(code) = build.payload.bytes() else { continue };
@@ -102,7 +105,7 @@ fn cache_entry(bytes: &[u8]) {
     let key = Digest::of(b"key");
     assert_eq!(entry::decode(key, bytes), None, "arbitrary bytes passed the checksum");
     let parts = offload_link::cache::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
-    let mut file = entry::encode(key, &parts);
+    let mut file = entry::encode(key, &parts).unwrap();
     assert_eq!(entry::decode(key, &file), Some(parts));
     assert_eq!(entry::decode(Digest::of(b"another key"), &file), None);
     let at = Digest::of(bytes).number() as usize % file.len();

@@ -2,18 +2,20 @@
 
 mod driver_calls;
 pub mod fatbinary;
+mod layout;
 mod nvlink;
 mod pieces;
 pub mod registration;
 
 pub use pieces::Piece;
 
-use super::{Backend, Outcome, Product};
+use super::{Backend, Image, Outcome, Product};
 use crate::compile::{Context, Lto};
 use crate::diagnose;
 use crate::digest::Key;
 use crate::error::{Diagnostic, InputContext, Result, fail};
 use crate::format::cubin::Cubin;
+use crate::format::nvcc::NamePattern;
 use crate::format::{Format, host};
 use crate::input::Object;
 use crate::plan::{Plan, Step};
@@ -78,7 +80,7 @@ impl Nvidia {
             }
         }
         let messages = pieces::name_modules(selection, unit, &optimised.messages);
-        Ok(Outcome::Linked(Product { image: optimised.parts.concat(), messages, ..Product::default() }))
+        Ok(Outcome::Linked(Product { image: Image::Owned(optimised.parts.concat()), messages, ..Product::default() }))
     }
 }
 
@@ -100,28 +102,25 @@ impl Backend for Nvidia {
                 .map(|library| crate::tools::identity(&library)),
         );
         // What the host names decides what nvlink and LTO keep.
-        let is_consulted = |entry: &crate::input::Entry| {
-            self.lto.is_some() || selection.member_objects().any(|member| std::ptr::eq(member.entry.bytes, entry.bytes))
-        };
-        for (entry, _) in selection.other.iter().filter(|(entry, _)| is_consulted(entry)) {
+        for (entry, _) in selection.other.iter().filter(|_| self.lto.is_some()) {
             key = key.with(host::device_references(entry.bytes).ok());
         }
         for object in selection.member_objects() {
-            key = key.with(object.registration().map(|id| {
-                (id, host::registered_ids(object.entry.bytes), host::container(object.entry.bytes, id).ok())
-            }));
-            key = key.with(object.build().map(|build| build.ptxas_options));
+            let whole = pieces::gives_all_builds(selection, object);
+            key = key.with(object.nvcc().map(|nvcc| (nvcc.host, whole.then_some(nvcc.entries))));
         }
         key
     }
 
     fn is_quick(&self, selection: &Selection) -> bool {
-        // nvlink's time grows faster than the number of its inputs.
+        // nvlink's time grows faster than the number of its inputs and symbols, but no faster than
+        // the cache's with their size.
         const MOST_CUBINS: usize = 200;
-        const MOST_BYTES: usize = 16 << 20;
+        const MOST_DEFINITIONS: usize = 2000;
+        let symbols = selection.chosen().flat_map(|(_, object)| &object.symbols);
         selection.members.len() <= MOST_CUBINS
             && selection.chosen().all(|(_, object)| object.format == Format::Cubin)
-            && selection.chosen().map(|(_, object)| object.bytes.len()).sum::<usize>() <= MOST_BYTES
+            && symbols.filter(|symbol| symbol.is_defined()).count() <= MOST_DEFINITIONS
     }
 
     fn describe(&self, context: Context) -> Result<Vec<String>> {
@@ -188,12 +187,12 @@ impl Backend for Nvidia {
                 None => object.kernels()?,
                 Some(_) if selection.options.nvcc.suppress_arch_warning => continue,
                 // nvlink removes the kernels of nvcc objects that no host code launches.
-                Some(_) => host::launched_kernels(object.entry.bytes).in_file(object.name())?,
+                Some(_) => object.launched_kernels()?,
             });
         }
         let wanted = &selection.options.nvcc.kernels_used;
         let is_wanted =
-            |kernel: &[u8], pattern: &Vec<u8>| host::NamePattern(&[b"*", &pattern[..], b"*"].concat()).matches(kernel);
+            |kernel: &[u8], pattern: &Vec<u8>| NamePattern(&[b"*", &pattern[..], b"*"].concat()).matches(kernel);
         kernels.retain(|kernel| wanted.is_empty() || wanted.iter().any(|pattern| is_wanted(kernel, pattern)));
         Ok(kernels)
     }

@@ -1,14 +1,14 @@
 //! Runs nvlink, in a directory of its own and on names of our choosing: it records its arguments
 //! in the image, and cannot take every path.
 
-use super::{Piece, registration};
+use super::{Piece, layout, registration};
 use crate::compile::Context;
 use crate::diagnose;
 use crate::error::{IoContext, Result};
 use crate::format::elf::Elf;
-use crate::format::{FileKind, Format, cubin, host};
-use crate::input::{DEVICE_RUNTIME, File};
-use crate::link::Product;
+use crate::format::{FileKind, Format, cubin};
+use crate::input::{DEVICE_RUNTIME, File, Object};
+use crate::link::{Image, Product};
 use crate::resolve::Selection;
 use crate::system::{Directory, Invocation};
 use crate::target::Sm;
@@ -91,14 +91,7 @@ pub fn invocation(selection: &Selection, toolkit: &Toolkit, sm: Sm) -> Invocatio
 
 /// Returns the names to give nvlink.
 fn lay_out(directory: &Directory, selection: &Selection, toolkit: &Toolkit, pieces: &[Piece]) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    for piece in pieces {
-        match piece.original {
-            Some(file) => directory.symlink(&piece.file_name, file.path)?,
-            None => drop(directory.write(&piece.file_name, &piece.bytes)?),
-        }
-        names.push(piece.file_name.clone());
-    }
+    let mut names = layout::write(directory, pieces)?;
     if let Some(runtime) = device_runtime(selection) {
         directory.symlink(DEVICE_RUNTIME, runtime.path)?;
         names.push(DEVICE_RUNTIME.into());
@@ -126,10 +119,14 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     let names = crate::system::timeline::time("extract", || lay_out(&directory, selection, toolkit, pieces))?;
     let invocation = invocation(selection, toolkit, sm).args(names).within(directory.path());
     let finished = context.session.run(&invocation)?;
-    let is_whole = |image: &Vec<u8>| {
+    let is_whole = |image: &Image| {
         Elf::parse_complete(image).is_ok() || options.forwarded.nvlink.iter().any(|word| word == "--emit-ptx")
     };
-    let image = if options.targets.is_virtual { Some(Vec::new()) } else { directory.read(IMAGE).filter(is_whole) };
+    let image = if options.targets.is_virtual {
+        Some(Image::default())
+    } else {
+        directory.map(IMAGE).map(Image::Mapped).filter(is_whole)
+    };
     let list = if options.nvcc.registration.is_some() {
         directory.read(REGISTRATION).filter(|list| list.ends_with(b"\n"))
     } else {
@@ -137,8 +134,8 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     };
     match (image, list) {
         (Some(image), Some(list)) if finished.status.success() => {
-            let registered = selection.member_objects().filter(|object| object.registration().is_some());
-            let ids: HashSet<&[u8]> = registered.flat_map(|object| host::registered_ids(object.entry.bytes)).collect();
+            let registered = selection.member_objects().filter_map(Object::nvcc);
+            let ids: HashSet<&[u8]> = registered.flat_map(|nvcc| nvcc.host.ids()).collect();
             Ok(Product {
                 image,
                 registration: registration::only_host_objects(&list, |id| ids.contains(id)),

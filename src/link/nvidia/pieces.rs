@@ -5,8 +5,9 @@ use super::fatbinary::{self, Purpose};
 use crate::compile::{self, Compiled, Context, Ptxas, Source};
 use crate::diagnose::{self, Origin};
 use crate::error::{InputContext, Result, fail};
+use crate::format::nvcc::HostSide;
 use crate::format::ptx::Program;
-use crate::format::{Format, cubin, fatbin, host};
+use crate::format::{Format, cubin, fatbin};
 use crate::input::{File, Object};
 use crate::plan::{Plan, Role, Step, Unit, stable_id};
 use crate::resolve::{Candidate, Selection};
@@ -21,7 +22,9 @@ pub struct Piece {
     pub bytes: Cow<'static, [u8]>,
     /// A file with these very bytes, which saves copying them.
     pub original: Option<&'static File>,
-    /// The cubin inside, if `bytes` are a host object.
+    /// Set for an nvcc object. `bytes` are then the entries of its fat binary.
+    pub host: Option<HostSide<'static>>,
+    /// The cubin among those entries, if it is the only one.
     pub embedded: Option<Cow<'static, [u8]>>,
     /// The objects that it was made from.
     pub objects: Vec<usize>,
@@ -54,6 +57,14 @@ pub fn runs_tools(selection: &Selection, step: &Step) -> bool {
         Step::Register(index) => selection.objects[*index].format == Format::Ptx,
         Step::Assemble(_) | Step::Optimise(_) => true,
     }
+}
+
+/// Whether the choice among an nvcc object's builds is left to nvlink.
+pub fn gives_all_builds(selection: &Selection, object: &Object) -> bool {
+    let options = selection.options;
+    // Under -dlto, nvlink compiles PTX along with the LTO-IR.
+    let is_ours = object.format == Format::Cubin || (object.format == Format::Ptx && !options.nvcc.device_lto);
+    !is_ours || !object.fits() || options.targets.is_virtual
 }
 
 /// How messages call what some objects compile to.
@@ -140,6 +151,7 @@ impl Maker<'_> {
             file_name: self.file_name(suffix),
             bytes,
             original,
+            host: self.first.nvcc().map(|nvcc| nvcc.host),
             embedded,
             objects: self.objects.clone(),
         });
@@ -224,34 +236,30 @@ impl Maker<'_> {
         Ok(())
     }
 
-    /// An nvcc object goes to nvlink as it is, unless we made or changed its code, or `ld -r` has
-    /// joined it with others: nvlink would link only the first of those.
+    /// nvlink gets a small object with one module: of several that `ld -r` has joined, it would link
+    /// only the first.
     fn register(&mut self) -> Result<()> {
-        let (object, options) = (self.first, self.context.selection.options);
+        let object = self.first;
+        let (Some(nvcc), Some(build)) = (object.nvcc(), object.build()) else { return Ok(()) };
         let code = match object.format {
-            _ if !object.fits() || options.targets.is_virtual => None,
-            Format::Cubin => Some(Cow::Borrowed(object.bytes)),
-            // Under -dlto, nvlink compiles PTX along with the LTO-IR.
-            Format::Ptx if !options.nvcc.device_lto => {
+            _ if gives_all_builds(self.context.selection, object) => None,
+            Format::Ptx => {
                 let compiled = compile::assemble_whole(self.context, &self.ptxas(), object.bytes, &self.name)?;
                 self.receive(compiled).pop().map(Cow::Owned)
             }
-            _ => None,
+            _ => Some(Cow::Borrowed(object.bytes)),
         };
         let code = code.map(|code| self.rebound(code)).transpose()?;
-        let (original, id) = (object.entry.bytes, object.registration().unwrap_or_default());
-        let carry = |container: &[u8]| host::carrier(original, id, container).map(Cow::Owned).in_file(object.name());
-        let bytes = match &code {
-            Some(Cow::Owned(code)) => carry(&fatbinary::pack(
-                self.context.session,
-                self.toolkit,
-                &[(self.nvidia.sm, code)],
-                Purpose::Relocatable,
-            )?)?,
-            _ if host::embedded_modules(original).in_file(object.name())?.len() == 1 => original.into(),
-            _ => carry(host::container(original, id).in_file(object.name())?)?,
+        let entries = match &code {
+            None => nvcc.entries.into(),
+            Some(Cow::Borrowed(_)) => build.entry.into(),
+            Some(Cow::Owned(code)) => {
+                let cubins = [(self.nvidia.sm, &code[..])];
+                let packed = fatbinary::pack(self.context.session, self.toolkit, &cubins, Purpose::Relocatable)?;
+                fatbin::entries(&packed).in_file(object.name())?.to_vec().into()
+            }
         };
-        self.add("o", bytes, code);
+        self.add("o", entries, code);
         Ok(())
     }
 }

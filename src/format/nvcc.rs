@@ -1,0 +1,139 @@
+//! What nvcc puts in a host object beside the device code, for nvlink and the CUDA runtime.
+
+use super::bytes::{c_strings, split};
+use super::elf::{self, Elf};
+use super::{Module, Parsed, Symbol, SymbolKind, fatbin, malformed};
+use foldhash::HashSet;
+
+pub(super) const CODE_SECTION: &str = "__nv_relfatbin";
+const ID_SECTION: &str = "__nv_module_id";
+/// nvlink ignores an object that lacks this section.
+const WRAPPER_SECTION: &str = ".nvFatBinSegment";
+/// nvcc lists what host code names: kernels, variables and constants, external and internal.
+pub(super) const REFERENCE_SECTIONS: [&str; 6] = [".nvHRKE", ".nvHRKI", ".nvHRDE", ".nvHRDI", ".nvHRCE", ".nvHRCI"];
+
+/// Each nvcc object calls this, followed by its id; the device-link object defines it.
+pub const REGISTER_PREFIX: &str = "__cudaRegisterLinkedBinary";
+/// Each nvcc object defines this, followed by its id.
+pub const WRAPPER_PREFIX: &str = "__fatbinwrap";
+
+/// A module of an nvcc object.
+#[derive(Clone, Debug)]
+pub struct NvccModule<'a> {
+    /// The name under which it registers itself with the CUDA runtime.
+    pub id: &'a [u8],
+    /// Its fat binary's entries, one for each build.
+    pub entries: &'a [u8],
+    pub host: HostSide<'a>,
+}
+
+/// All that nvlink reads of a module, but its code.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct HostSide<'a> {
+    machine: u16,
+    ids: &'a [u8],
+    wrapper: &'a [u8],
+    references: [&'a [u8]; REFERENCE_SECTIONS.len()],
+}
+
+/// `code` is the file's [`CODE_SECTION`].
+pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'a>>> {
+    let (host, mut containers) = (HostSide::read(file)?, fatbin::containers(code)?);
+    let mut ids = host.ids();
+    if host.ids().next().is_some_and(is_partial_link) {
+        containers.truncate(1);
+    }
+    let is_alone = containers.len() == 1;
+    let module = |container| {
+        let Some(id) = ids.next() else { return malformed("its device code lacks a module id") };
+        let host = if is_alone { host } else { HostSide { ids: id, ..host } };
+        let nvcc = Box::new(NvccModule { id, entries: fatbin::entries(container)?, host });
+        Ok(Module { nvcc: Some(nvcc), ..fatbin::read_container(container)? })
+    };
+    containers.into_iter().map(module).collect()
+}
+
+/// `nvcc -r` puts its partial link in front of the modules that went into it, and names it after the
+/// output's path. A compiled module's id starts with a hash: `_1a2b3c4d_` or, from clang, `__nv_`.
+fn is_partial_link(id: &[u8]) -> bool {
+    let hash = id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
+    let is_compiled = hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
+    !is_compiled
+}
+
+impl<'a> HostSide<'a> {
+    fn read(file: &Elf<'a>) -> Parsed<Self> {
+        let mut host = Self { machine: elf::machine(file.bytes)?, ..Self::default() };
+        for (name, section) in file.sections() {
+            if name == ID_SECTION.as_bytes() {
+                host.ids = file.data(section)?;
+            } else if name == WRAPPER_SECTION.as_bytes() {
+                host.wrapper = file.data(section)?;
+            } else if let Some(kind) = REFERENCE_SECTIONS.iter().position(|known| name == known.as_bytes()) {
+                host.references[kind] = file.data(section)?;
+            }
+        }
+        Ok(host)
+    }
+
+    /// The ids that it stands for: a partial link has several. Those that start with `def ` are a
+    /// device-link object's, and not its own.
+    pub fn ids(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        c_strings(self.ids).filter(|id| !id.starts_with(b"def "))
+    }
+
+    /// The kernels that `object`, whose side this is, both registers with the runtime and launches.
+    pub fn launched_kernels(&self, object: &'a [u8]) -> Parsed<Vec<&'a [u8]>> {
+        let patterns = |list| c_strings(list).map(NamePattern).collect::<Vec<_>>();
+        let (external, internal) = (patterns(self.references[0]), patterns(self.references[1]));
+        if external.is_empty() && internal.is_empty() {
+            return Ok(Vec::new());
+        }
+        let file = Elf::parse(object)?;
+        // A kernel that it only launches has no stub here, and may belong to another image.
+        let is_stub = |symbol: &Symbol| symbol.is_defined() && symbol.kind == SymbolKind::Function;
+        let stubs: HashSet<&[u8]> =
+            file.global_symbols(|_| false)?.into_iter().filter(is_stub).map(|symbol| symbol.name).collect();
+        let matches = |patterns: &[NamePattern], name: &[u8]| patterns.iter().any(|pattern| pattern.matches(name));
+        let mut kernels = Vec::new();
+        // Registration passes each kernel's name as a string.
+        for (_, section) in file.sections().filter(|(name, _)| name.starts_with(b".rodata")) {
+            let is_launched = |name: &&[u8]| {
+                (stubs.contains(name) && matches(&external, name))
+                    || (name.starts_with(b"__nv_static_") && matches(&internal, name))
+            };
+            kernels.extend(c_strings(file.data(section)?).filter(is_launched));
+        }
+        Ok(kernels)
+    }
+
+    /// An object that nvlink takes for this module's, up to its fat binary's entries: `size` bytes
+    /// that are left to the caller, to spare copying them.
+    pub fn carrier_start(&self, size: usize) -> Parsed<Vec<u8>> {
+        // `ld -r` leaves padding between the lists that it joins, which nvlink misreads.
+        let tidy = self.references.map(|list| c_strings(list).chain([&b"\0"[..]]).collect::<Vec<_>>().join(&0));
+        let (ids, container) = ([self.ids, b"\0"].concat(), fatbin::container_header(size));
+        let mut sections = vec![(ID_SECTION, &ids[..]), (WRAPPER_SECTION, self.wrapper)];
+        let listed = (0..tidy.len()).filter(|kind| !self.references[*kind].is_empty());
+        sections.extend(listed.map(|kind| (REFERENCE_SECTIONS[kind], &tidy[kind][..])));
+        sections.push((CODE_SECTION, &container));
+        elf::object_start(self.machine, &sections, size)
+    }
+}
+
+/// A device name that host code uses. `*` stands for any text.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct NamePattern<'a>(pub &'a [u8]);
+
+impl NamePattern<'_> {
+    pub fn matches(&self, name: &[u8]) -> bool {
+        let mut parts = split(self.0, b'*');
+        let Some(mut rest) = parts.next().and_then(|prefix| name.strip_prefix(prefix)) else { return false };
+        let Some(mut part) = parts.next() else { return rest.is_empty() };
+        for next in parts {
+            let Some(at) = memchr::memmem::find(rest, part) else { return false };
+            (rest, part) = (&rest[at + part.len()..], next);
+        }
+        rest.ends_with(part)
+    }
+}
