@@ -17,10 +17,14 @@ def jobs():
         yield Job("Four objects and libcufft_static.a", "nvcc", ("app.o", "libparts.a", cufft), CORPUS / "nvcc")
 
 
-def command(job, nvlink, output):
+def link(job, nvlink, output):
+    """The time that it takes. As under nvcc, the outputs are new files."""
+    for stale in output, Path(f"{output}.c"):
+        stale.unlink(missing_ok=True)
     lto = [f"-nvvmpath={TOOLKIT}/nvvm"] * ("-dlto" in job.arguments)
     files = [f"--register-link-binaries={output}.c", "-o", str(output)]
-    return [str(nvlink), "-m64", "--arch=sm_90", f"-L{TOOLKIT}/lib64", "-cpu-arch=X86_64", *lto, *job.arguments, "-lcudadevrt", *files]
+    line = [str(nvlink), "-m64", "--arch=sm_90", f"-L{TOOLKIT}/lib64", "-cpu-arch=X86_64", *lto, *job.arguments, "-lcudadevrt", *files]
+    return seconds(line, job.directory)
 
 
 def contents(output):
@@ -36,14 +40,12 @@ def run(options):
     for job in jobs():
         if options.rows and not any(row in job.name for row in options.rows):
             continue
-        peer, ours = command(job, CUDA_BIN / "nvlink", WORK / "peer"), command(job, TOOLKIT / "bin/nvlink", WORK / "ours")
+        ours = TOOLKIT / "bin/nvlink", WORK / "ours"
         runs = []
         # Short links are repeated for two seconds.
         while len(runs) < options.repeat or sum(map(sum, runs)) < 2:
             empty_cache()
-            # With libcudadevrt on the line, nvlink may leave an earlier list in place.
-            (WORK / "peer.c").unlink(missing_ok=True)
-            runs.append([seconds(line, job.directory) for line in (peer, ours, ours)])
+            runs.append([link(job, *side) for side in [(CUDA_BIN / "nvlink", WORK / "peer"), ours, ours]])
         alone, cold, warm = map(statistics.median, zip(*runs))
         same = "yes" if contents(WORK / "peer") == contents(WORK / "ours") else "NO"
         print_row(job.name, duration(alone), *(f"{duration(time)} ({alone / time:.3g}x)" for time in (cold, warm)), same)

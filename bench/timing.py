@@ -48,6 +48,10 @@ def measure(job, repeat, before=None, with_peer=True):
         if cold[-1] is None:
             return None
         floors.append(floor(WORK / "trace"))
+        # Writing the trace shows in a short link.
+        if cold[-1] < 0.1 and not before:
+            empty_cache()
+            cold[-1] = seconds(job.ours(OUTPUT), job.directory)
         warm.append(seconds(job.ours(OUTPUT), job.directory))
     peer = min((statistics.median(times) for times in peers if times and None not in times), default=None)
     return Result(job, peer, *map(statistics.median, (cold, warm, floors)))

@@ -144,11 +144,8 @@ fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Re
             Target::Nvptx(sm) if options.targets.fatbin => packed.push((*sm, &linked.product.image[..])),
             _ => {
                 let is_executable = !options.relocatable && options.lto.emit.is_none();
-                output::write(
-                    link.options.output_path(),
-                    if is_executable { output::EXECUTABLE } else { output::PLAIN },
-                    &linked.product.image,
-                )?;
+                let mode = if is_executable { output::EXECUTABLE } else { output::PLAIN };
+                linked.product.image.write(link.options.output_path(), mode)?;
                 written.push(link.options.output_path().to_owned());
             }
         }

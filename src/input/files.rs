@@ -28,7 +28,10 @@ fn load(path: &Path) -> std::io::Result<File> {
     let bytes: &[u8] = if metadata.len() > LARGEST_READ && metadata.is_file() {
         // SAFETY: the mapping is only read. A file that changes is caught before anything is
         // published, and one that shrinks ends in our SIGBUS handler.
-        Box::leak(Box::new(unsafe { memmap2::MmapOptions::new().len(metadata.len() as usize).map(&file) }?))
+        let mapping = unsafe { memmap2::MmapOptions::new().len(metadata.len() as usize).map(&file) }?;
+        // Otherwise each tool's start would copy the mapping and undo it again.
+        let _ = mapping.advise(memmap2::Advice::DontFork);
+        Box::leak(Box::new(mapping))
     } else {
         memory::read(&file, metadata.len())?.leak()
     };

@@ -1,8 +1,11 @@
 //! The back ends: each turns a selection into an image with its vendor's tools.
 
 mod amdgpu;
+mod image;
 pub mod nvidia;
 mod spirv;
+
+pub use image::Image;
 
 use crate::compile::Context;
 use crate::digest::Key;
@@ -19,29 +22,6 @@ pub struct Product {
     pub registration: Vec<u8>,
     /// What the tools printed. Inputs have their [`crate::diagnose::piece_name`] here.
     pub messages: String,
-}
-
-pub enum Image {
-    Owned(Vec<u8>),
-    /// Still in the file that the linker wrote.
-    Mapped(memmap2::Mmap),
-}
-
-impl Default for Image {
-    fn default() -> Self {
-        Self::Owned(Vec::new())
-    }
-}
-
-impl std::ops::Deref for Image {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Owned(bytes) => bytes,
-            Self::Mapped(bytes) => bytes,
-        }
-    }
 }
 
 pub enum Outcome {

@@ -30,6 +30,11 @@ impl Temporary {
         Ok((made, Self(path)))
     }
 
+    /// A new directory that only this user can enter.
+    pub fn directory(parent: &Path, prefix: &str) -> std::io::Result<(PathBuf, Self)> {
+        Self::create(|| super::new_directory(parent, prefix).map(|path| (path.clone(), path)))
+    }
+
     pub fn rename_to(self, destination: &Path) -> std::io::Result<()> {
         let mut registry = registry();
         std::fs::rename(&self.0, destination)?;

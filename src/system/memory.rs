@@ -1,4 +1,4 @@
-//! Large buffers. Filling one a page fault at a time takes longer than unpacking into it.
+//! Large buffers. Touching one a page fault at a time takes longer than unpacking into it.
 
 use std::collections::TryReserveError;
 use std::fs::File;
@@ -11,22 +11,28 @@ const LEAST_PREPARED: usize = 4 * PAGE;
 /// A damaged input can claim any size.
 const MOST_PREPARED: usize = 64 << 20;
 
+/// Gives advice about the whole pages of a range. A refusal costs only time.
+fn advise(start: *const u8, length: usize, advice: libc::c_int) {
+    let skipped = start.align_offset(PAGE);
+    if length >= LEAST_PREPARED {
+        // SAFETY: no advice given in this file changes what memory holds.
+        unsafe { libc::madvise(start.wrapping_add(skipped) as _, (length - skipped) / PAGE * PAGE, advice) };
+    }
+}
+
+/// `write` is three times slower from the pages of a mapping that were never touched.
+pub fn prepare_to_read(bytes: &[u8]) {
+    advise(bytes.as_ptr(), bytes.len(), libc::MADV_POPULATE_READ);
+}
+
 /// An empty vector whose capacity is about to be filled.
 pub fn buffer(capacity: usize) -> Result<Vec<u8>, TryReserveError> {
-    let mut buffer: Vec<u8> = Vec::new();
+    let mut buffer = Vec::new();
     buffer.try_reserve_exact(capacity)?;
-    let skipped = buffer.as_ptr().align_offset(PAGE);
-    let mut advise = |advice, length: usize| {
-        let pages = &mut buffer.spare_capacity_mut()[skipped..length];
-        // SAFETY: the range is ours, and no advice given here changes its contents. A refusal costs only time.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() / PAGE * PAGE, advice) };
-    };
     if capacity >= HUGE_PAGE {
-        advise(libc::MADV_HUGEPAGE, capacity);
+        advise(buffer.as_ptr(), capacity, libc::MADV_HUGEPAGE);
     }
-    if capacity >= LEAST_PREPARED {
-        advise(libc::MADV_POPULATE_WRITE, capacity.min(MOST_PREPARED));
-    }
+    advise(buffer.as_ptr(), capacity.min(MOST_PREPARED), libc::MADV_POPULATE_WRITE);
     Ok(buffer)
 }
 

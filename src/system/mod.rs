@@ -15,7 +15,7 @@ pub use scratch::{Directory, Scratch};
 
 use crate::cli::Options;
 use std::fs::Metadata;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -73,6 +73,11 @@ impl Stamp {
 pub fn user_id() -> u32 {
     // SAFETY: geteuid takes nothing and cannot fail.
     unsafe { libc::geteuid() }
+}
+
+fn new_directory(parent: &Path, prefix: &str) -> std::io::Result<PathBuf> {
+    let private = std::fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in(parent).map(tempfile::TempDir::keep)
 }
 
 /// Makes a directory for this user alone, and says whether it is still so.

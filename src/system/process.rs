@@ -121,8 +121,11 @@ impl Finished {
 
     /// The report of a run that did not give what it should.
     pub fn failure(&self, invocation: &Invocation, lines: impl IntoIterator<Item = impl fmt::Display>) -> Diagnostic {
+        // On a full disk, NVIDIA's tools exit 0 or report an internal error.
+        let may_lack_room = self.status.success() || self.text().contains("Internal error: writing file");
         Diagnostic::new(format_args!("{} {} on {}", invocation.tool, self.fate(), invocation.subject))
             .some_notes(20, lines)
+            .notes(may_lack_room.then_some("a disk may be full"))
     }
 }
 

@@ -3,9 +3,10 @@
 use super::cleanup::Temporary;
 use crate::error::{IoContext, Result};
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+
+const PREFIX: &str = "offload-link-";
 
 pub struct Scratch {
     /// Where `--save-temps` wants the files.
@@ -54,15 +55,9 @@ impl Scratch {
         if self.keep_in.is_some() {
             fs::create_dir_all(&parent).cannot("create", &parent)?;
         }
-        let create = || {
-            let mut builder = tempfile::Builder::new();
-            builder.prefix("offload-link-").permissions(fs::Permissions::from_mode(0o700));
-            builder.tempdir_in(&parent).map(tempfile::TempDir::keep)
-        };
         let made = match self.keep_in {
-            Some(_) => create().map(|path| (path, None)),
-            None => Temporary::create(|| create().map(|path| (path.clone(), path)))
-                .map(|(path, removal)| (path, Some(removal))),
+            Some(_) => super::new_directory(&parent, PREFIX).map(|path| (path, None)),
+            None => Temporary::directory(&parent, PREFIX).map(|(path, removal)| (path, Some(removal))),
         };
         let (path, _removal) = made.cannot("create a temporary directory in", &parent)?;
         Ok(Root { path, directories: 0, _removal })
@@ -110,10 +105,7 @@ impl Directory {
 
     /// As [`Self::read`], without a copy.
     pub fn map(&self, name: &str) -> Option<memmap2::Mmap> {
-        let mapping = crate::tools::map_file(&self.path.join(name))?;
-        // `write` is three times slower from pages that are not mapped yet.
-        let _ = mapping.advise(memmap2::Advice::PopulateRead);
-        Some(mapping)
+        crate::tools::map_file(&self.path.join(name))
     }
 
     fn parent(&self) -> &Path {

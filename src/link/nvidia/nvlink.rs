@@ -10,6 +10,7 @@ use crate::format::{FileKind, Format, cubin};
 use crate::input::{DEVICE_RUNTIME, File, Object};
 use crate::link::{Image, Product};
 use crate::resolve::Selection;
+use crate::system::output::Draft;
 use crate::system::{Directory, Invocation};
 use crate::target::Sm;
 use crate::tools::cuda::Toolkit;
@@ -21,6 +22,8 @@ const IMAGE: &str = "image.cubin";
 const REGISTRATION: &str = "registration.c";
 /// More inputs than this go into an options file, to fit any limit on a command's length.
 const MAX_ARGUMENTS: usize = 256;
+/// From this many bytes of code, nvlink writes the image where it is to stay.
+const LARGE_LINK: usize = 8 << 20;
 
 /// All of nvlink's arguments but its inputs.
 pub fn arguments(selection: &Selection, sm: Sm) -> Vec<OsString> {
@@ -117,6 +120,9 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     let (selection, options) = (context.selection, context.selection.options);
     let directory = context.session.scratch.directory("nvlink")?;
     let names = crate::system::timeline::time("extract", || lay_out(&directory, selection, toolkit, pieces))?;
+    let is_large = pieces.iter().map(|piece| piece.cubin().len()).sum::<usize>() >= LARGE_LINK;
+    let draft = (is_large && !options.run.save_temps).then(|| Draft::near(options.output_path())).flatten();
+    draft.iter().try_for_each(|draft| directory.symlink(IMAGE, &draft.path))?;
     let invocation = invocation(selection, toolkit, sm).args(names).within(directory.path());
     let finished = context.session.run(&invocation)?;
     let is_whole = |image: &Image| {
@@ -125,7 +131,7 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     let image = if options.targets.is_virtual {
         Some(Image::default())
     } else {
-        directory.map(IMAGE).map(Image::Mapped).filter(is_whole)
+        directory.map(IMAGE).map(|bytes| Image::Mapped(bytes, draft)).filter(is_whole)
     };
     let list = if options.nvcc.registration.is_some() {
         directory.read(REGISTRATION).filter(|list| list.ends_with(b"\n"))
