@@ -20,7 +20,7 @@ pub struct Partition {
     /// Positions in [`Module::globals`].
     globals: Vec<usize>,
     /// It defines only the variables listed, instead of all.
-    stands_alone: bool,
+    pub stands_alone: bool,
     pub instructions: usize,
 }
 

@@ -15,7 +15,7 @@ pub fn optimise(job: &Job, library: &Path) -> Result<Optimised> {
     let roles = job.unit.modules.iter().map(|module| module.roles.clone()).collect();
     let (reply, messages) = run(job, library, &directory, "optimise", "modules", Task::Optimise { roles })?;
     if reply.partitions.is_empty() {
-        return Ok(Optimised { parts: vec![reply.output], messages });
+        return Ok(Optimised::whole(reply.output, messages));
     }
     directory.write("optimised.bc", &reply.output)?;
     let generate = |(number, partition): &(usize, &llvm::Partition)| {
@@ -31,7 +31,8 @@ pub fn optimise(job: &Job, library: &Path) -> Result<Optimised> {
     let numbered: Vec<_> = reply.partitions.iter().enumerate().collect();
     let generated = job.context.session.jobs.each(&numbered, |(_, partition)| partition.instructions, generate)?;
     let messages = generated.iter().fold(messages, |all, (_, messages)| all + messages);
-    Ok(Optimised { parts: generated.into_iter().map(|(reply, _)| reply.output).collect(), messages })
+    let parts = generated.into_iter().map(|(reply, _)| reply.output).collect();
+    Ok(Optimised { parts, parts_stand_alone: reply.partitions[0].stands_alone, messages })
 }
 
 fn run(

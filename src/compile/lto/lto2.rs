@@ -65,7 +65,7 @@ pub fn optimise(job: &Job, tool: &Path) -> Result<Optimised> {
         .read(if emits_bitcode { "output.0.4.opt.bc" } else { "output.0" })
         .filter(|_| finished.status.success())
     {
-        Some(output) => Ok(Optimised { parts: vec![output], messages: diagnose::llvm_messages(&finished.text()) }),
+        Some(output) => Ok(Optimised::whole(output, diagnose::llvm_messages(&finished.text()))),
         None => diagnose::llvm_failure(&invocation, &finished, &job.objects).fail(),
     }
 }

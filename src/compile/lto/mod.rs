@@ -67,7 +67,21 @@ pub struct Lto {
 /// PTX in one or more parts, or bitcode if that was asked for.
 pub struct Optimised {
     pub parts: Vec<Vec<u8>>,
+    /// Each part is a module of its own. Otherwise they merge into one.
+    pub parts_stand_alone: bool,
     pub messages: String,
+}
+
+impl Optimised {
+    fn whole(output: Vec<u8>, messages: String) -> Self {
+        Self { parts: vec![output], parts_stand_alone: true, messages }
+    }
+
+    /// The parts of each PTX module.
+    pub fn modules(&self) -> Vec<Vec<&[u8]>> {
+        let per_module = if self.parts_stand_alone { 1 } else { self.parts.len() };
+        self.parts.chunks(per_module).map(|parts| parts.iter().map(Vec::as_slice).collect()).collect()
+    }
 }
 
 /// One unit, as an engine gets it.
@@ -167,7 +181,8 @@ impl Lto {
         });
         if let Some(mut parts) = context.cache.get(key) {
             let messages = String::from_utf8_lossy(&parts.pop().unwrap_or_default()).into_owned();
-            return Ok(Optimised { parts, messages });
+            let parts_stand_alone = parts.pop().is_some_and(|flag| flag == [1]);
+            return Ok(Optimised { parts, parts_stand_alone, messages });
         }
         let mut optimised = match &self.engine {
             Engine::Library(library) => match (library::optimise(&job, &library.path), &self.llvm.lto2) {
@@ -186,8 +201,8 @@ impl Lto {
         }
         // A file that was rewritten meanwhile would put a result under the key of its old content.
         if key.is_some() && job.objects.iter().all(|object| Digest::of(object.bytes) == object.digest()) {
-            let parts: Vec<&[u8]> =
-                optimised.parts.iter().map(Vec::as_slice).chain([optimised.messages.as_bytes()]).collect();
+            let trailer = [&[u8::from(optimised.parts_stand_alone)], optimised.messages.as_bytes()];
+            let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).chain(trailer).collect();
             context.cache.put(key, &parts);
         }
         Ok(optimised)

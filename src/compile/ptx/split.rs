@@ -60,12 +60,15 @@ impl Splitting<'_> {
     pub fn shards<'a>(&self, program: &'a Program<'a>) -> Shards<'a> {
         let entities = &program.entities;
         let live = self.live(entities);
-        let mut ties = Ties::new(entities, &live, self);
-        let mut batches = if self.may_split { self.batches(entities, ties.sets(&live)) } else { vec![live] };
+        let mut ties = self.may_split.then(|| Ties::new(entities, &live, self));
+        let mut batches = match &mut ties {
+            Some(ties) => self.batches(entities, ties.sets(&live)),
+            None => vec![live],
+        };
         batches.retain(|batch| !batch.is_empty());
         let (mut promoted, mut has_home) = (vec![false; entities.len()], vec![false; entities.len()]);
         let shard = |batch: Vec<usize>| {
-            let mut own = reachable(batch, |entity| ties.copies_for(*entity));
+            let mut own = reachable(batch, |&entity| ties.iter().flat_map(move |ties| ties.copies_for(entity)));
             own.sort_unstable();
             for used in own.iter().flat_map(|entity| &entities[*entity].uses) {
                 promoted[*used] |=

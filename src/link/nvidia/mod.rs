@@ -74,7 +74,7 @@ impl Nvidia {
         let optimised = lto.optimise(context, plan, unit, &pieces::subject(selection, &unit.objects()))?;
         if selection.options.lto.emit == Some(crate::cli::Emit::Assembly) {
             let program = crate::format::ptx::Program::parse(&[&optimised.parts[0]]).in_file("LLVM's output")?;
-            let late = pieces::late_references(selection, unit, &program);
+            let late = pieces::late_references(selection, unit, &[program]);
             if !late.is_empty() {
                 return Ok(Outcome::Needs(late));
             }

@@ -87,7 +87,7 @@ pub fn name_modules(selection: &Selection, unit: &Unit, messages: &str) -> Strin
 }
 
 /// The symbols that code generation made a unit need, and that the link could supply but was not told to.
-pub fn late_references(selection: &Selection, unit: &Unit, program: &Program) -> Vec<Vec<u8>> {
+pub fn late_references(selection: &Selection, unit: &Unit, programs: &[Program]) -> Vec<Vec<u8>> {
     let roles =
         unit.modules.iter().flat_map(|module| selection.objects[module.object].symbols.iter().zip(&module.roles));
     let imports = roles.filter(|(_, role)| matches!(role, Role::Import | Role::Discard));
@@ -100,8 +100,9 @@ pub fn late_references(selection: &Selection, unit: &Unit, program: &Program) ->
         }
         None => selection.resolution.is_offered(name),
     };
-    let undefined = program.entities.iter().filter(|entity| !entity.item.defined).map(|entity| entity.item.name);
-    undefined.filter(is_late).map(<[u8]>::to_vec).collect()
+    let items = || programs.iter().flat_map(|program| &program.entities).map(|entity| &entity.item);
+    let mut settled: HashSet<&[u8]> = items().filter(|item| item.defined).map(|item| item.name).collect();
+    items().map(|item| item.name).filter(|name| settled.insert(name)).filter(is_late).map(<[u8]>::to_vec).collect()
 }
 
 impl Nvidia {
@@ -118,9 +119,7 @@ impl Nvidia {
         match step {
             Step::Forward(_) => maker.forward()?,
             Step::Register(_) => maker.register()?,
-            Step::Assemble(_) => {
-                maker.assemble(&[first.bytes], &Program::parse(&[first.bytes]).in_file(first.name())?)?
-            }
+            Step::Assemble(_) => maker.assemble()?,
             Step::Optimise(unit) => maker.optimise(unit)?,
         }
         Ok(maker.made)
@@ -194,28 +193,24 @@ impl Maker<'_> {
     fn optimise(&mut self, unit: &Unit) -> Result<()> {
         let selection = self.context.selection;
         let optimised = self.nvidia.lto()?.optimise(self.context, self.plan, unit, &self.name)?;
-        let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
-        let program = Program::parse(&parts).in_file(format_args!("LLVM's output for {}", self.name))?;
+        let (jobs, modules) = (&self.context.session.jobs, optimised.modules());
+        let parse = |parts: &Vec<_>| Program::parse(parts).in_file(format_args!("LLVM's output for {}", self.name));
+        let size = |parts: &Vec<&[u8]>| parts.iter().map(|part| part.len()).sum();
+        let programs = jobs.compute(&modules, modules.iter().map(size).sum(), parse);
+        let programs = programs.into_iter().collect::<Result<Vec<_>>>()?;
         self.made.messages = name_modules(selection, unit, &optimised.messages);
-        self.made.late_references = late_references(selection, unit, &program);
+        self.made.late_references = late_references(selection, unit, &programs);
         if !self.made.late_references.is_empty() {
             return Ok(());
         }
-        // Parts with debug information are modules of their own.
-        if parts.len() == 1 || !parts.iter().any(|part| memchr::memmem::find(part, b"\t.file\t").is_some()) {
-            return self.assemble(&parts, &program);
-        }
-        let alone = |part: &&[u8]| self.compile(&[part], &Program::parse(&[part]).in_file(&self.name)?);
-        self.context
-            .session
-            .jobs
-            .each(&parts, |part| part.len(), alone)?
-            .into_iter()
-            .try_for_each(|compiled| self.add_cubins(compiled))
+        let parsed: Vec<_> = modules.iter().zip(&programs).collect();
+        let compiled = jobs.each(&parsed, |(parts, _)| size(parts), |(parts, program)| self.compile(parts, program))?;
+        compiled.into_iter().try_for_each(|compiled| self.add_cubins(compiled))
     }
 
-    fn assemble(&mut self, parts: &[&[u8]], program: &Program) -> Result<()> {
-        self.add_cubins(self.compile(parts, program)?)
+    fn assemble(&mut self) -> Result<()> {
+        let parts = [self.first.bytes];
+        self.add_cubins(self.compile(&parts, &Program::parse(&parts).in_file(&self.name)?)?)
     }
 
     fn compile(&self, parts: &[&[u8]], program: &Program) -> Result<Compiled> {
