@@ -28,58 +28,51 @@ pub struct NvccModule<'a> {
 }
 
 /// All that nvlink reads of a module, but its code.
-#[derive(Clone, Copy, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct HostSide<'a> {
     machine: u16,
-    ids: &'a [u8],
+    /// Its own id, then those of the modules that it is a partial link of.
+    pub ids: Vec<&'a [u8]>,
     wrapper: &'a [u8],
     references: [&'a [u8]; REFERENCE_SECTIONS.len()],
 }
 
 /// `code` is the file's [`CODE_SECTION`].
 pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'a>>> {
-    let (host, mut containers) = (HostSide::read(file)?, fatbin::containers(code)?);
-    let mut ids = host.ids();
-    if host.ids().next().is_some_and(is_partial_link) {
-        containers.truncate(1);
-    }
-    let is_alone = containers.len() == 1;
+    let (host, mut ids) = (HostSide::read(file)?, c_strings(file.section(ID_SECTION)?));
     let module = |container| {
-        let Some(id) = ids.next() else { return malformed("its device code lacks a module id") };
-        let host = if is_alone { host } else { HostSide { ids: id, ..host } };
-        let nvcc = Box::new(NvccModule { id, entries: fatbin::entries(container)?, host });
-        Ok(Module { nvcc: Some(nvcc), ..fatbin::read_container(container)? })
+        // Those that start with `def ` are a device-link object's, and have no code here.
+        let Some(id) = ids.find(|id| !id.starts_with(b"def ")) else {
+            return malformed("its device code lacks a module id");
+        };
+        let nvcc =
+            NvccModule { id, entries: fatbin::entries(container)?, host: HostSide { ids: vec![id], ..host.clone() } };
+        Ok(Module { nvcc: Some(Box::new(nvcc)), ..fatbin::read_container(container)? })
     };
-    containers.into_iter().map(module).collect()
+    fatbin::containers(code)?.into_iter().map(module).collect()
 }
 
-/// `nvcc -r` puts its partial link in front of the modules that went into it, and names it after the
-/// output's path. A compiled module's id starts with a hash: `_1a2b3c4d_` or, from clang, `__nv_`.
-fn is_partial_link(id: &[u8]) -> bool {
-    let hash = id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
-    let is_compiled = hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
-    !is_compiled
+impl NvccModule<'_> {
+    /// `nvcc -r` names its result after the output's path. A compiled module's id starts with a hash:
+    /// `_1a2b3c4d_` or, from clang, `__nv_`.
+    pub fn is_partial_link(&self) -> bool {
+        let hash = self.id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
+        let is_compiled = hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
+        !is_compiled
+    }
 }
 
 impl<'a> HostSide<'a> {
     fn read(file: &Elf<'a>) -> Parsed<Self> {
         let mut host = Self { machine: elf::machine(file.bytes)?, ..Self::default() };
         for (name, section) in file.sections() {
-            if name == ID_SECTION.as_bytes() {
-                host.ids = file.data(section)?;
-            } else if name == WRAPPER_SECTION.as_bytes() {
+            if name == WRAPPER_SECTION.as_bytes() {
                 host.wrapper = file.data(section)?;
             } else if let Some(kind) = REFERENCE_SECTIONS.iter().position(|known| name == known.as_bytes()) {
                 host.references[kind] = file.data(section)?;
             }
         }
         Ok(host)
-    }
-
-    /// The ids that it stands for: a partial link has several. Those that start with `def ` are a
-    /// device-link object's, and not its own.
-    pub fn ids(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        c_strings(self.ids).filter(|id| !id.starts_with(b"def "))
     }
 
     /// The kernels that `object`, whose side this is, both registers with the runtime and launches.
@@ -110,9 +103,10 @@ impl<'a> HostSide<'a> {
     /// An object that nvlink takes for this module's, up to its fat binary's entries: `size` bytes
     /// that are left to the caller, to spare copying them.
     pub fn carrier_start(&self, size: usize) -> Parsed<Vec<u8>> {
+        let list = |strings: &mut dyn Iterator<Item = &[u8]>| strings.chain([&b"\0"[..]]).collect::<Vec<_>>().join(&0);
         // `ld -r` leaves padding between the lists that it joins, which nvlink misreads.
-        let tidy = self.references.map(|list| c_strings(list).chain([&b"\0"[..]]).collect::<Vec<_>>().join(&0));
-        let (ids, container) = ([self.ids, b"\0"].concat(), fatbin::container_header(size));
+        let tidy = self.references.map(|joined| list(&mut c_strings(joined)));
+        let (ids, container) = (list(&mut self.ids.iter().copied()), fatbin::container_header(size));
         let mut sections = vec![(ID_SECTION, &ids[..]), (WRAPPER_SECTION, self.wrapper)];
         let listed = (0..tidy.len()).filter(|kind| !self.references[*kind].is_empty());
         sections.extend(listed.map(|kind| (REFERENCE_SECTIONS[kind], &tidy[kind][..])));

@@ -3,6 +3,7 @@
 pub mod archive;
 mod files;
 mod object;
+mod partial_link;
 pub mod search;
 
 pub use files::{File, Files};

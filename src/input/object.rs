@@ -74,6 +74,13 @@ impl Objects {
     }
 }
 
+fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
+    Ok(match build.payload.bytes()? {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => bytes.leak(),
+    })
+}
+
 fn read_entry(entry: &Entry, target: &'static Target, device_lto: bool) -> Parsed<(FileKind, Vec<Object>)> {
     let contents = format::read(entry.bytes)?;
     let mut objects = Vec::with_capacity(contents.modules.len());
@@ -83,24 +90,26 @@ fn read_entry(entry: &Entry, target: &'static Target, device_lto: bool) -> Parse
         let chosen =
             best.or_else(|| module.builds.iter().position(|build| build.format != Format::NvidiaLto)).unwrap_or(0);
         let Some(build) = module.builds.get(chosen) else { continue };
-        let bytes = match build.payload.bytes()? {
-            Cow::Borrowed(bytes) => bytes,
-            Cow::Owned(bytes) => bytes.leak(),
-        };
+        let bytes = unpack(build)?;
         let (format, is_bare) = (build.format, std::ptr::eq(bytes, entry.bytes));
         let fits = match (elf::is_linked(bytes), &build.label) {
             (true, _) => OnceLock::from(false),
             (false, Some(_)) => OnceLock::from(best.is_some()),
             (false, None) => OnceLock::new(),
         };
-        let mut symbols = format.symbols(bytes)?;
+        // Only nvlink reads LTO-IR, but nvcc usually puts the same code beside it as PTX.
+        let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
+        let mut symbols = match module.builds.iter().find(is_twin) {
+            Some(twin) if format == Format::NvidiaLto && module.nvcc.is_some() => twin.format.symbols(unpack(twin)?)?,
+            _ => format.symbols(bytes)?,
+        };
         // As a symbol, the id keeps a second copy of an nvcc object out of the link.
         symbols.extend(module.nvcc.as_ref().map(|nvcc| Symbol::new(nvcc.id, Binding::Strong, SymbolKind::Variable)));
         let container = (!is_bare).then(|| Box::new(Container { module, build: chosen, position }));
         let (digest, description) = (OnceLock::new(), OnceLock::new());
         objects.push(Object { entry: *entry, format, bytes, symbols, container, target, fits, digest, description });
     }
-    Ok((contents.kind, objects))
+    Ok((contents.kind, if objects.len() > 1 { super::partial_link::absorb(objects) } else { objects }))
 }
 
 impl Object {
@@ -119,6 +128,13 @@ impl Object {
     /// The id under which an nvcc object registers itself.
     pub fn registration(&self) -> Option<&'static [u8]> {
         Some(self.nvcc()?.id)
+    }
+
+    /// Makes an nvcc object stand for another module as well.
+    pub(super) fn register_too(&mut self, id: &'static [u8]) {
+        if let Some(nvcc) = self.container.as_mut().and_then(|container| container.module.nvcc.as_mut()) {
+            nvcc.host.ids.push(id);
+        }
     }
 
     /// The kernels that an nvcc object's host code registers and launches.

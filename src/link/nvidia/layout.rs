@@ -17,7 +17,7 @@ pub fn write(directory: &Directory, mut pieces: &[Piece]) -> Result<Vec<String>>
     while let [piece, ..] = pieces {
         let members = archivable(pieces);
         let name = if members.is_empty() { piece.file_name.clone() } else { diagnose::archive_name(names.len()) };
-        match (members, piece.host, piece.original) {
+        match (members, &piece.host, piece.original) {
             ([_, ..], ..) => directory.write_with(&name, |file| write_archive(file, members))?,
             (_, Some(_), _) => directory.write_with(&name, |mut file| {
                 file.write_all(&start_of(piece)?).and_then(|()| file.write_all(&piece.bytes))
@@ -45,7 +45,7 @@ fn archivable(pieces: &[Piece]) -> &[Piece] {
 
 /// What stands before a piece's bytes in its file.
 fn start_of(piece: &Piece) -> io::Result<Vec<u8>> {
-    piece.host.map_or(Ok(Vec::new()), |host| host.carrier_start(piece.bytes.len())).map_err(io::Error::other)
+    piece.host.as_ref().map_or(Ok(Vec::new()), |host| host.carrier_start(piece.bytes.len())).map_err(io::Error::other)
 }
 
 fn write_archive(file: File, members: &[Piece]) -> io::Result<()> {

@@ -107,7 +107,7 @@ impl Backend for Nvidia {
         }
         for object in selection.member_objects() {
             let whole = pieces::gives_all_builds(selection, object);
-            key = key.with(object.nvcc().map(|nvcc| (nvcc.host, whole.then_some(nvcc.entries))));
+            key = key.with(object.nvcc().map(|nvcc| (&nvcc.host, whole.then_some(nvcc.entries))));
         }
         key
     }

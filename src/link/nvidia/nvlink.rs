@@ -141,7 +141,7 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     match (image, list) {
         (Some(image), Some(list)) if finished.status.success() => {
             let registered = selection.member_objects().filter_map(Object::nvcc);
-            let ids: HashSet<&[u8]> = registered.flat_map(|nvcc| nvcc.host.ids()).collect();
+            let ids: HashSet<&[u8]> = registered.flat_map(|nvcc| nvcc.host.ids.iter().copied()).collect();
             Ok(Product {
                 image,
                 registration: registration::only_host_objects(&list, |id| ids.contains(id)),

@@ -150,7 +150,7 @@ impl Maker<'_> {
             file_name: self.file_name(suffix),
             bytes,
             original,
-            host: self.first.nvcc().map(|nvcc| nvcc.host),
+            host: self.first.nvcc().map(|nvcc| nvcc.host.clone()),
             embedded,
             objects: self.objects.clone(),
         });
