@@ -28,23 +28,25 @@ static void **handle;
 
 static void unregister(void) { __cudaUnregisterFatBinary(handle); }
 
-static void check_in(const struct wrapper *part, void (*register_symbols)(void **)) {
+/* Hidden, so that an object which is also in another shared library checks in with its own image. */
+#define HIDDEN __attribute__((visibility("hidden")))
+#define DECLARE(id) extern const struct wrapper __fatbinwrap##id HIDDEN;
+#define ADDRESS(id) &__fatbinwrap##id,
+OBJECTS(DECLARE)
+static const struct wrapper *const wrappers[] = {OBJECTS(ADDRESS)};
+
+static void check_in(void (*register_symbols)(void **)) {
   static void (*callbacks[COUNT])(void **);
   static int count;
-  parts[count] = part->data;
   callbacks[count] = register_symbols;
   if (++count < COUNT) return;
+  for (int i = 0; i < COUNT; i++) parts[i] = wrappers[i]->data;
   handle = __cudaRegisterFatBinary(&image);
   atexit(unregister);
   for (int i = 0; i < COUNT; i++) callbacks[i](handle);
   __cudaRegisterFatBinaryEnd(handle);
 }
 
-/* Hidden, so that an object which is also in another shared library checks in with its own image. */
-#define DEFINE(id)                                                                        \
-  extern const struct wrapper __fatbinwrap##id __attribute__((visibility("hidden")));     \
-  __attribute__((visibility("hidden"))) void __cudaRegisterLinkedBinary##id(              \
-      void (*register_symbols)(void **)) {                                                \
-    check_in(&__fatbinwrap##id, register_symbols);                                        \
-  }
+/* Aliases compile ten times faster than functions. */
+#define DEFINE(id) HIDDEN void __cudaRegisterLinkedBinary##id(void (*)(void **)) __attribute__((alias("check_in")));
 OBJECTS(DEFINE)
