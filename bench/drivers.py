@@ -2,14 +2,12 @@
 
 import os
 import statistics
-from pathlib import Path
 
 from jobs import CORES, CORPUS, CUDA_BIN, LINKER, LLVM_BIN, WORK, empty_cache, libc, output_of, print_head, print_row, seconds
 from timing import duration
 
 SETUP = WORK / "setup"
 LIBRARIES = SETUP / "cuda/lib64"
-DIAMOND = Path(__file__).resolve().parent.parent / "testdata/diamond"
 
 
 def compare(title, peer, ours, directory=WORK, repeat=21):
@@ -23,34 +21,18 @@ def compare(title, peer, ours, directory=WORK, repeat=21):
     print_row(title, duration(peer), *(f"{duration(time)} ({peer / time:.3g}x)" for time in (cold, warm)))
 
 
-def many_objects(count):
-    """An archive of objects with one kernel each, made by renaming the symbols of one."""
-    (WORK / "AAAA.cu").write_text("__global__ void kAAAA(int *p) { *p = 1; } void hAAAA(int *p) { kAAAA<<<1, 1>>>(p); }")
-    output_of([CUDA_BIN / "nvcc", "-arch=sm_90", "-dc", "--no-compress", "AAAA.cu"], WORK)
-    members = [WORK / f"{number:04}.o" for number in range(count)]
-    for member in members:
-        member.write_bytes((WORK / "AAAA.o").read_bytes().replace(b"AAAA", member.stem.encode()))
-    output_of(["ar", "rc", "libmany.a", *members], WORK)
-    return "libmany.a"
-
-
 def nvcc():
-    output_of([CUDA_BIN / "nvcc", "-arch=sm_90", "-dc", *DIAMOND.glob("*.cu")], WORK)
-    output_of(["ar", "rc", "libparts.a", "base.o", "left.o", "right.o"], WORK)
-    inputs = ["app.o", "libparts.a"]
-    line = ["-m64", "--arch=sm_90", "--register-link-binaries=reg.c", f"-L{LIBRARIES}", "-cpu-arch=X86_64", "-lcudadevrt", "-o", "image", *inputs]
-    as_nvlink = lambda title, *more: compare(title, [[CUDA_BIN / "nvlink", *line, *more]], [[SETUP / "cuda/bin/nvlink", *line, *more]])
-    as_nvlink("As nvlink, four objects")
-    as_nvlink("As nvlink, with libnvshmem_device.a", CORPUS / "large/libnvshmem_device.a")
-    if Path(os.environ.get("CUFFT_STATIC", "/nonexistent")).exists():
-        as_nvlink("As nvlink, with libcufft_static.a", os.environ["CUFFT_STATIC"])
-    as_nvlink("As nvlink, with an archive of 500 more objects", many_objects(500))
-    host = [*inputs, f"-L{LIBRARIES}", "-lcudart_static", "-o", "app"]
-    device_link = [CUDA_BIN / "nvcc", "-arch=sm_90", "-dlink", *inputs, f"-L{LIBRARIES}", "-o", "link.o"]
-    compare("Host link, against nvcc -dlink and a host link", [device_link, ["g++", "link.o", *host]], [["g++", f"-B{SETUP}/host", *host]])
-    (WORK / "plain.c").write_text("int main(void) { return 0; }")
-    output_of(["gcc", "-c", "plain.c"], WORK)
-    compare("Host link with no device code", [["g++", "plain.o"]], [["g++", f"-B{SETUP}/host", "plain.o"]])
+    directory, main = CORPUS / "nvcc", WORK / "main.o"
+    (WORK / "main.c").write_text("int main(void) { return 0; }")
+    output_of(["gcc", "-c", "main.c"], WORK)
+    programs = {"four objects": ["app.o", "libparts.a"], "100 modules": [main, *sorted(directory.glob("module*.o"))], "CUB": [main, *sorted(directory.glob("cub-*.o"))]}
+    for name, inputs in programs.items():
+        device_link = ["-arch=sm_90", "-dlink", *inputs, f"-L{LIBRARIES}", "-o", WORK / "link.o"]
+        host = [*inputs, f"-L{LIBRARIES}", "-lcudart_static", "-o", WORK / "app"]
+        peer = [CUDA_BIN / "nvcc", *device_link]
+        compare(f"nvcc -dlink, {name}", [peer], [[SETUP / "cuda/bin/nvcc", *device_link]], directory, 11)
+        compare(f"Host link, {name}", [peer, ["g++", WORK / "link.o", *host]], [["g++", f"-B{SETUP}/host", *host]], directory, 11)
+    compare("Host link with no device code", [["g++", main]], [["g++", f"-B{SETUP}/host", main]])
 
 
 def clang():

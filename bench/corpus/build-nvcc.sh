@@ -65,17 +65,17 @@ archive lib2000.a k????.o
 
 job "One object" AAAA.o
 job "Four objects" app.o libparts.a
-job "The same and 500 host objects" app.o libparts.a h????.o
+job "Four objects and 500 host objects" app.o libparts.a h????.o
 job "Dynamic parallelism" nested.o
 job "NVSHMEM" ring.o ../large/libnvshmem_device.a
 job "100 modules that call each other" module*.o
-job "The same in an archive" libmodules.a
+job "100 modules in an archive" libmodules.a
 job "100 tiny objects in an archive" lib100.a
 job "500 tiny objects" k0[0-4]??.o
 job "500 tiny objects in an archive" lib500.a
 job "2,000 tiny objects in an archive" lib2000.a
 job "CUB, four objects" cub-*.o
-job "The same in an archive" libcub.a
+job "CUB in an archive" libcub.a
 job "Thrust, host debug information" thrust-*.o
 job "CUB, -G" -g debug-*.o
 job "CUB, PTX only" ptx-*.o
