@@ -17,11 +17,21 @@ pub fn undefined(selection: &Selection, name: &[u8]) -> Diagnostic {
         [] => problem.note("LLVM calls it where the GPU has no instruction; link libm or compiler-rt"),
         _ => problem.some_notes(PLACES_SHOWN, referrers.iter().map(|referrer| format!("referenced by {referrer}"))),
     };
-    let near_miss = for_another_target(selection, name)
+    let near_miss = in_another_image(selection, name)
+        .or_else(|| for_another_target(selection, name))
         .or_else(|| in_host_files(selection, name))
         .or_else(|| under_another_name(selection, name))
         .or_else(|| name.starts_with(b"__cudaCDP").then(|| vec!["dynamic parallelism needs -lcudadevrt".to_owned()]));
     problem.notes(near_miss.unwrap_or_default())
+}
+
+fn in_another_image(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+    let mut definers = selection.objects.iter().filter(|object| object.defines(name));
+    let (object, link) = definers.find_map(|object| Some((object, selection.covered.by(object)?)))?;
+    Some(vec![
+        format!("{} defines it, but {link} has linked that into another device image", object.name()),
+        format!("leave {link} out, so that all the objects are linked together"),
+    ])
 }
 
 fn for_another_target(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {

@@ -11,6 +11,10 @@ const ID_SECTION: &str = "__nv_module_id";
 const WRAPPER_SECTION: &str = ".nvFatBinSegment";
 /// nvcc lists what host code names: kernels, variables and constants, external and internal.
 pub(super) const REFERENCE_SECTIONS: [&str; 6] = [".nvHRKE", ".nvHRKI", ".nvHRDE", ".nvHRDI", ".nvHRCE", ".nvHRCI"];
+/// A device-link object lists the ids that it registers, each after this.
+const LINKED_PREFIX: &[u8] = b"def ";
+/// The id of an object compiled without `-dc`, which `ld -r` may have joined to others.
+const FINISHED_ID: &[u8] = b"__NV_MODULE_ID";
 
 /// Each nvcc object calls this, followed by its id; the device-link object defines it.
 pub const REGISTER_PREFIX: &str = "__cudaRegisterLinkedBinary";
@@ -41,8 +45,7 @@ pub struct HostSide<'a> {
 pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'a>>> {
     let (host, mut ids) = (HostSide::read(file)?, c_strings(file.section(ID_SECTION)?));
     let module = |container| {
-        // Those that start with `def ` are a device-link object's, and have no code here.
-        let Some(id) = ids.find(|id| !id.starts_with(b"def ")) else {
+        let Some(id) = ids.find(|id| !id.starts_with(LINKED_PREFIX) && *id != FINISHED_ID) else {
             return malformed("its device code lacks a module id");
         };
         let nvcc =
@@ -50,6 +53,16 @@ pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'
         Ok(Module { nvcc: Some(Box::new(nvcc)), ..fatbin::read_container(container)? })
     };
     fatbin::containers(code)?.into_iter().map(module).collect()
+}
+
+/// The ids that a host object registers, if it is the result of a device link.
+pub fn linked_ids(object: &[u8]) -> Vec<&[u8]> {
+    let ids = Elf::parse(object).and_then(|file| file.section(ID_SECTION)).unwrap_or_default();
+    c_strings(ids).filter_map(|id| id.strip_prefix(LINKED_PREFIX)).collect()
+}
+
+pub fn is_device_runtime(id: impl AsRef<[u8]>) -> bool {
+    memchr::memmem::find(id.as_ref(), b"cuda_device_runtime").is_some()
 }
 
 impl NvccModule<'_> {

@@ -5,6 +5,7 @@ use crate::cli::Options;
 use crate::driver::{Link, Linked};
 use crate::error::{Diagnostic, Result, fail};
 use crate::format::elf::Elf;
+use crate::format::nvcc::is_device_runtime;
 use crate::link::nvidia::{fatbinary, registration};
 use crate::system::{Directory, Invocation, Session, variable};
 use crate::target::Target;
@@ -97,5 +98,5 @@ pub fn build(
         }
     }
     session.clear_progress();
-    Ok(Registration { directory, uses_runtime: ids.iter().any(|id| registration::is_device_runtime(id)) })
+    Ok(Registration { directory, uses_runtime: ids.iter().any(is_device_runtime) })
 }

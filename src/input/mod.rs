@@ -7,7 +7,7 @@ mod partial_link;
 pub mod search;
 
 pub use files::{File, Files};
-pub use object::{Object, Objects, best_build};
+pub use object::{DeviceLink, Object, Objects, best_build};
 
 use crate::cli::{InputSpec, Location, Options};
 use crate::error::{Error, Result};

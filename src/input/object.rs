@@ -5,7 +5,7 @@ use crate::cli::Options;
 use crate::digest::Digest;
 use crate::error::{InputContext, Result, list};
 use crate::format::bitcode::{Bitcode, Description};
-use crate::format::nvcc::NvccModule;
+use crate::format::nvcc::{self, NvccModule};
 use crate::format::{self, Binding, Build, FileKind, Format, Module, Parsed, Symbol, SymbolKind, cubin, elf};
 use crate::resolve::{Candidate, Inclusion};
 use crate::system::Jobs;
@@ -41,6 +41,14 @@ pub struct Objects {
     pub device: Vec<Object>,
     /// The entries that are not device code themselves, with what they are.
     pub other: Vec<(Entry, FileKind)>,
+    pub device_links: Vec<DeviceLink>,
+}
+
+/// A host object from `nvcc -dlink`.
+pub struct DeviceLink {
+    pub entry: Entry,
+    /// The modules that it has linked, and registers.
+    pub ids: Vec<&'static [u8]>,
 }
 
 /// The build for `target`, in nvlink's order: the newest architecture, then machine code before
@@ -63,10 +71,15 @@ impl Objects {
     pub fn read(entries: &[Entry], target: &Target, options: &Options, jobs: &Jobs) -> Result<Self> {
         let target: &'static Target = Box::leak(Box::new(target.clone()));
         let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
-        let read = |entry: &Entry| read_entry(entry, target, options.nvcc.device_lto).in_file(entry.name);
-        let mut objects = Self { device: Vec::with_capacity(entries.len()), other: Vec::new() };
+        let read = |entry: &Entry| -> Result<_> {
+            let (kind, device) = read_entry(entry, target, options.nvcc.device_lto).in_file(entry.name)?;
+            let linked = if kind == FileKind::HostObject { nvcc::linked_ids(entry.bytes) } else { Vec::new() };
+            Ok((kind, device, linked))
+        };
+        let mut objects = Self { device: Vec::with_capacity(entries.len()), ..Self::default() };
         for (entry, result) in entries.iter().zip(jobs.compute(entries, bytes, read)) {
-            let (kind, device) = result?;
+            let (kind, device, ids) = result?;
+            objects.device_links.extend((!ids.is_empty()).then_some(DeviceLink { entry: *entry, ids }));
             objects.other.extend((kind != FileKind::Device).then_some((*entry, kind)));
             objects.device.extend(device);
         }

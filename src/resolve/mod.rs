@@ -1,5 +1,6 @@
 //! Decides what goes into a link.
 
+mod covered;
 mod resolver;
 mod selection;
 

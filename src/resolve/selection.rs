@@ -1,9 +1,10 @@
 //! A resolution of real inputs, checked for anything that would be left out in silence.
 
+use super::covered::{self, Covered};
 use super::{Candidate, Inclusion, Resolution};
 use crate::cli::Options;
 use crate::error::{Diagnostic, Result, list};
-use crate::format::{Binding, FileKind, Format, demangle, elf, host};
+use crate::format::{FileKind, Format, demangle, elf, host};
 use crate::input::{Entry, Inputs, Object, Objects, best_build};
 use crate::target::Target;
 
@@ -16,6 +17,7 @@ pub struct Selection<'a> {
     pub other: &'a [(Entry, FileKind)],
     pub roots: Vec<&'static [u8]>,
     pub resolution: Resolution<'static>,
+    pub covered: Covered<'a>,
     /// The objects in the link, in command-line order. An nvcc object that has no code for the
     /// target can be among them, since the host link still needs it registered.
     pub members: Vec<usize>,
@@ -31,14 +33,15 @@ impl<'a> Selection<'a> {
         found: &'a Objects,
         roots: Vec<&'static [u8]>,
     ) -> Result<(Self, Vec<Diagnostic>)> {
-        let resolution = Resolution::new(&found.device, &roots);
+        let (resolution, covered) = covered::resolve(found, &roots);
         let members = resolution.chosen.clone();
         let (objects, other) = (&found.device[..], &found.other[..]);
         let mut selection =
-            Self { target, options, inputs, objects, other, roots, resolution, members, warnings: Vec::new() };
+            Self { target, options, inputs, objects, other, roots, resolution, covered, members, warnings: Vec::new() };
         let mut problems = selection.check_other_inputs();
         for (index, object) in objects.iter().enumerate() {
-            if object.inclusion() != Inclusion::IfNeeded && selection.resolution.reasons[index].is_none() {
+            let is_asked_for = object.inclusion() != Inclusion::IfNeeded && selection.covered.by(object).is_none();
+            if is_asked_for && selection.resolution.reasons[index].is_none() {
                 problems.extend(selection.check_left_out(index)?);
             }
         }
@@ -206,11 +209,9 @@ impl<'a> Selection<'a> {
         self.resolution.duplicates.iter().filter(is_error).map(report).collect()
     }
 
-    /// Whether a strong reference has no definition.
-    pub fn has_undefined(&self, is_excused: impl Fn(&[u8]) -> bool) -> bool {
-        let mut references =
-            self.chosen().flat_map(|(_, object)| &object.symbols).filter(|symbol| symbol.binding == Binding::Undefined);
-        references.any(|symbol| self.resolution.definition(symbol.name).is_none() && !is_excused(symbol.name))
+    /// Whether a strong reference is left that the driver does not satisfy.
+    pub fn has_undefined(&self) -> bool {
+        covered::undefined(self.objects, &self.resolution).next().is_some()
     }
 }
 

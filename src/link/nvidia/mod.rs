@@ -181,11 +181,13 @@ impl Backend for Nvidia {
     }
 
     fn expected_kernels(&self, selection: &Selection) -> Result<Vec<&'static [u8]>> {
-        let mut kernels = Vec::new();
+        let (mut kernels, mut hosts) = (Vec::new(), foldhash::HashSet::default());
         for (_, object) in selection.chosen() {
             kernels.extend(match object.registration() {
                 None => object.kernels()?,
                 Some(_) if selection.options.nvcc.suppress_arch_warning => continue,
+                // The modules that `ld -r` has joined share their host code.
+                Some(_) if !hosts.insert(object.entry.bytes.as_ptr()) => continue,
                 // nvlink removes the kernels of nvcc objects that no host code launches.
                 Some(_) => object.launched_kernels()?,
             });

@@ -6,7 +6,7 @@ use crate::compile::Context;
 use crate::diagnose;
 use crate::error::{IoContext, Result};
 use crate::format::elf::Elf;
-use crate::format::{FileKind, Format, cubin};
+use crate::format::{FileKind, Format};
 use crate::input::{DEVICE_RUNTIME, File, Object};
 use crate::link::{Image, Product};
 use crate::resolve::Selection;
@@ -68,10 +68,7 @@ pub fn device_runtime(selection: &Selection) -> Option<&'static File> {
         || options.targets.is_virtual
         || selection.chosen().any(|(_, object)| object.format == Format::NvidiaLto);
     let is_forced = options.forwarded.nvlink.iter().any(|word| word == "--keep-system-libraries");
-    selection
-        .inputs
-        .device_runtime
-        .filter(|_| is_opaque || is_forced || selection.has_undefined(cubin::is_driver_symbol))
+    selection.inputs.device_runtime.filter(|_| is_opaque || is_forced || selection.has_undefined())
 }
 
 /// nvlink looks only in `nvvm/lib64`, which NVIDIA's wheels lack.

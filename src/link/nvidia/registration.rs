@@ -1,6 +1,7 @@
 //! The list of objects that the host registers, which nvcc compiles into the device-link object.
 
 use crate::error::Result;
+use crate::format::nvcc::is_device_runtime;
 use crate::system::output;
 use std::path::Path;
 
@@ -9,10 +10,6 @@ const LINE_START: &str = "DEFINE_REGISTER_FUNC(";
 pub fn ids(list: &[u8]) -> Vec<&str> {
     let lines = std::str::from_utf8(list).unwrap_or_default().lines();
     lines.filter_map(|line| line.strip_prefix(LINE_START)?.strip_suffix(')')).collect()
-}
-
-pub fn is_device_runtime(id: &str) -> bool {
-    id.contains("cuda_device_runtime")
 }
 
 /// nvlink also lists each raw cubin, under an id made from its path, which no host object has.

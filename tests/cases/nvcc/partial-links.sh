@@ -13,3 +13,8 @@ whole 6 ab.o c.o d.o hidden.o; whole 6 c.o ab.o hidden.o d.o; whole 7 hidden.o a
 
 set_up; put app.cpp <<<'int main() {}'
 want g++ -B"$SETUP/host" app.cpp joined.o -L"$CUDA_LIB" -lcudart_static -ldl -lpthread -lrt -o app
+
+# An object without relocatable code has an id too, which must not be taken for the next module's.
+put whole.cu <<<'__global__ void whole() {}'; nvcc -arch=$ARCH -c whole.cu; ld -r whole.o a.o -o joined.o
+want "$SETUP/cuda/bin/nvcc" -arch=$ARCH app.cpp joined.o -o app
+want g++ -B"$SETUP/host" app.cpp joined.o -L"$CUDA_LIB" -lcudart_static -ldl -lpthread -lrt -o app
