@@ -31,6 +31,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether the link gives machine code, relocatable or not, rather than a step on the way to it.
+    pub fn makes_image(&self) -> bool {
+        self.lto.emit.is_none() && !self.nvcc.emits_ptx && !self.targets.is_virtual
+    }
+
     pub fn output_path(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("a.out"))
     }
@@ -132,10 +137,19 @@ pub struct NvccOptions {
     pub suppress_arch_warning: bool,
     pub kernels_used: Vec<Vec<u8>>,
     pub device_lto: bool,
+    /// nvlink stops after LTO, and writes neither an image nor a registration.
+    pub emits_ptx: bool,
     pub nvvm_path: Option<PathBuf>,
     pub host_compiler: Option<PathBuf>,
     pub no_warnings: bool,
     pub fatal_warnings: bool,
+}
+
+impl NvccOptions {
+    /// nvcc names one even where nvlink writes none.
+    pub fn registration_file(&self) -> Option<&Path> {
+        self.registration.as_deref().filter(|_| !self.emits_ptx)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

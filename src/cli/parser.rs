@@ -77,7 +77,9 @@ impl CommandLine {
                 state.options.replay.push(Word::Text(word.to_owned()));
             }
         }
-        Ok(state.options)
+        let mut options = state.options;
+        options.targets.is_virtual &= options.output.is_none() && options.nvcc.registration.is_some();
+        Ok(options)
     }
 }
 

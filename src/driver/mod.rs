@@ -19,8 +19,7 @@ use std::path::{Path, PathBuf};
 pub fn link(line: &CommandLine, options: &Options) -> Result<()> {
     let files = Files::default();
     let discard = |outputs: &[PathBuf]| {
-        let stale = outputs.iter().filter(|path| !options.run.dry_run && !is_input(options, &files, path));
-        stale.for_each(|path| output::remove_stale(path));
+        outputs.iter().for_each(|path| remove_stale(options, &files, path));
     };
     let targets = targets::targets(options, &files).map_err(|error| with_unknown_options(options, error));
     let targets = targets.inspect_err(|_| discard(&[options.output_path().to_owned()]))?;
@@ -48,6 +47,13 @@ pub fn report_time(options: &Options) -> Result<()> {
     let path =
         if path.as_os_str().is_empty() { with_suffix(options.output_path(), ".time-trace") } else { path.clone() };
     output::write(&path, output::PLAIN, timeline::trace().as_bytes())
+}
+
+/// Removes what an earlier link left where this one should have written.
+fn remove_stale(options: &Options, files: &Files, output: &Path) {
+    if !options.run.dry_run && !options.targets.is_virtual && !is_input(options, files, output) {
+        output::remove_stale(output);
+    }
 }
 
 /// Looks at the command line too, since an error may have come before the inputs were opened.
@@ -101,7 +107,7 @@ fn link_targets(requests: &[(Target, Options)], options: &Options, files: &Files
         return Ok(());
     }
     let written = timeline::time("write", || publish(options, &session, &done))?;
-    outputs.iter().filter(|path| !written.contains(path)).for_each(|skipped| output::remove_stale(skipped));
+    outputs.iter().filter(|path| !written.contains(path)).for_each(|skipped| remove_stale(options, files, skipped));
     report::dependencies(options, &written, files)
 }
 
@@ -136,14 +142,14 @@ pub fn link_all<'a>(
 fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Result<Vec<PathBuf>> {
     let (mut written, mut packed) = (Vec::new(), Vec::new());
     for (link, linked) in done {
-        if let (Some(path), Target::Nvptx(_)) = (&link.options.nvcc.registration, link.target) {
+        if let (Some(path), Target::Nvptx(_)) = (link.options.nvcc.registration_file(), link.target) {
             registration::write(path, &linked.product.registration)?;
         }
         match link.target {
             _ if options.targets.is_virtual => {}
             Target::Nvptx(sm) if options.targets.fatbin => packed.push((*sm, &linked.product.image[..])),
             _ => {
-                let is_executable = !options.relocatable && options.lto.emit.is_none();
+                let is_executable = !options.relocatable && options.makes_image();
                 let mode = if is_executable { output::EXECUTABLE } else { output::PLAIN };
                 linked.product.image.write(link.options.output_path(), mode)?;
                 written.push(link.options.output_path().to_owned());

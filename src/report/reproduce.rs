@@ -34,12 +34,11 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
             Word::Path(path) => relocated(path).into(),
         };
         let mut words: Vec<OsString> = options.replay.iter().map(word).collect();
-        let arch = (!options.targets.is_virtual).then(|| ["-arch".into(), target.to_string().into()]);
-        words.extend(
-            arch.into_iter()
-                .flatten()
-                .chain(["-o".into(), options.output_path().file_name().unwrap_or("a.out".as_ref()).into()]),
-        );
+        let output = options.output_path().file_name().unwrap_or("a.out".as_ref());
+        words.extend(match options.targets.is_virtual {
+            true => vec!["--register-link-binaries=registration.c".into()],
+            false => vec!["-arch".into(), target.to_string().into(), "-o".into(), output.into()],
+        });
         words.extend(options.nvcc.registration.as_ref().map(|_| "--register-link-binaries=registration.c".into()));
         let file =
             if targets.len() == 1 { "response.txt".to_owned() } else { format!("response.{}.txt", target.file_name()) };

@@ -26,7 +26,7 @@ impl Sm {
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        let rest = ["sm_", "compute_", "lto_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+        let rest = ["sm_", "compute_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
         let (digits, variant) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
             (Some(digits), _) => (digits, SmVariant::Specific),
             (_, Some(digits)) => (digits, SmVariant::Family),

@@ -32,7 +32,7 @@ pub struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     pub fn new(target: &Target, options: &'a Options, session: &'a Session, cache: &'a Cache) -> Result<Self> {
-        let is_loadable = !options.relocatable && options.lto.emit.is_none();
+        let is_loadable = !options.relocatable && options.makes_image();
         let gpu = match (options.validation, target) {
             (Validation::Device, Target::Nvptx(sm)) if is_loadable => {
                 Some(device::Client::new(*sm, true, options.run.tool_timeout))
@@ -63,7 +63,7 @@ impl<'a> Validator<'a> {
     /// Returns the GPU that loaded the image, if one did.
     pub fn check(&mut self, subject: &Subject) -> Result<Option<String>> {
         let options = self.options;
-        if options.validation == Validation::None || options.lto.emit.is_some() || options.targets.is_virtual {
+        if options.validation == Validation::None || !options.makes_image() {
             return Ok(None);
         }
         timeline::time("static validation", || self.check_statically(subject))?;

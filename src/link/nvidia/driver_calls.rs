@@ -14,9 +14,11 @@ use crate::resolve::Selection;
 const SAFE_REGISTER_COUNT: u32 = 34;
 
 pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
-    let assembled = selection
-        .chosen()
-        .filter(|(_, object)| object.format == crate::format::Format::Cubin && !selection.options.relocatable);
+    let assembled = selection.chosen().filter(|(_, object)| {
+        object.format == crate::format::Format::Cubin
+            && !selection.options.relocatable
+            && selection.options.makes_image()
+    });
     for (_, object) in assembled {
         let calls = object
             .symbols

@@ -122,15 +122,13 @@ pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Re
     draft.iter().try_for_each(|draft| directory.symlink(IMAGE, &draft.path))?;
     let invocation = invocation(selection, toolkit, sm).args(names).within(directory.path());
     let finished = context.session.run(&invocation)?;
-    let is_whole = |image: &Image| {
-        Elf::parse_complete(image).is_ok() || options.forwarded.nvlink.iter().any(|word| word == "--emit-ptx")
-    };
+    let is_whole = |image: &Image| options.nvcc.emits_ptx || Elf::parse_complete(image).is_ok();
     let image = if options.targets.is_virtual {
         Some(Image::default())
     } else {
         directory.map(IMAGE).map(|bytes| Image::Mapped(bytes, draft)).filter(is_whole)
     };
-    let list = if options.nvcc.registration.is_some() {
+    let list = if options.nvcc.registration_file().is_some() {
         directory.read(REGISTRATION).filter(|list| list.ends_with(b"\n"))
     } else {
         Some(Vec::new())
