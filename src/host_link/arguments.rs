@@ -12,6 +12,9 @@ const TAKE_A_VALUE: &str = "m z e entry h soname rpath R rpath-link dynamic-link
     retain-symbols-file exclude-libs hash-style O f F auxiliary filter init fini symbol-ordering-file out-implib \
     export-dynamic-symbol-list";
 
+/// What compilers look for, with and without `-fuse-ld`. ld.lld also links for GPUs.
+pub const HOST_LINKERS: [&str; 4] = ["ld", "ld.bfd", "ld.gold", "ld.mold"];
+
 #[derive(Default)]
 pub struct HostLine {
     inputs: Vec<InputSpec>,
@@ -28,8 +31,9 @@ pub fn recognise(name: &str, arguments: &[OsString]) -> Option<HostLine> {
     let emulation = separate.or_else(|| {
         words.iter().find_map(|word| word.as_bytes().strip_prefix(b"-m").filter(|rest| rest.starts_with(b"elf")))
     });
-    let is_host = emulation
-        .map_or(name == "ld", |emulation| ![&b"64"[..], b"elf64_amdgpu"].contains(&emulation) && emulation.len() > 3);
+    let is_host = emulation.map_or(HOST_LINKERS.contains(&name), |emulation| {
+        ![&b"64"[..], b"elf64_amdgpu"].contains(&emulation) && emulation.len() > 3
+    });
     is_host.then(|| HostLine::parse(&words))
 }
 

@@ -15,7 +15,7 @@ use crate::system::{Invocation, Session, cleanup, die_with_parent, output, timel
 use crate::tools::cuda::Toolkit;
 use crate::tools::llvm::Llvm;
 use crate::tools::on_path;
-use arguments::HostLine;
+use arguments::{HOST_LINKERS, HostLine};
 use registration::Registration;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -62,7 +62,7 @@ fn print_only(linker: &Invocation) -> u8 {
     0
 }
 
-/// gcc finds us as `ld` and expects that linker, with its plug-in. Otherwise ld.lld comes first.
+/// A compiler that finds us under a linker's name expects that linker. Otherwise ld.lld comes first.
 fn host_linker(program: &Path, options: &Options) -> Result<Invocation> {
     let lld = || {
         Llvm::lld(&options.tools, None)
@@ -70,12 +70,14 @@ fn host_linker(program: &Path, options: &Options) -> Result<Invocation> {
             .map(|(lld, _)| Invocation { alias: Some("ld.lld"), ..Invocation::new("ld.lld", &lld.path) })
     };
     let named = |name: &Path| on_path(name).map(|path| Invocation::new("the host linker", &path));
-    let found = match &options.tools.host_linker {
-        Some(configured) => named(configured),
-        None if program.ends_with("ld") => named(Path::new("ld")).or_else(lld),
-        None => lld().or_else(|| named(Path::new("ld"))),
+    let expected = HOST_LINKERS.into_iter().find(|name| program.ends_with(name)).map(Path::new);
+    let wanted = options.tools.host_linker.as_deref().or(expected.filter(|name| *name != "ld"));
+    let found = match (wanted, expected) {
+        (Some(wanted), _) => named(wanted),
+        (None, Some(ld)) => named(ld).or_else(lld),
+        (None, None) => lld().or_else(|| named(Path::new("ld"))),
     };
-    let wanted = options.tools.host_linker.as_deref().unwrap_or(Path::new("ld.lld or ld")).display();
+    let wanted = wanted.unwrap_or(Path::new("ld.lld or ld")).display();
     found.ok_or_else(|| {
         Diagnostic::new(format_args!("cannot find the host linker, {wanted}"))
             .note("name it with --host-linker=PROGRAM")

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 const MARKER: &str = ".offload-link";
 
 /// The names under which callers look for a linker.
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 16] = [
     "bin/offload-link",
     "bin/clang-nvlink-wrapper",
     "bin/clang-linker-wrapper",
@@ -31,6 +31,10 @@ const NAMES: [&str; 12] = [
     "bin/spirv-link",
     // Apart from the others, so that only those who ask for it get another host linker.
     "host/ld",
+    "host/ld.bfd",
+    "host/ld.gold",
+    "host/ld.lld",
+    "host/ld.mold",
 ];
 
 macro_rules! embedded {
