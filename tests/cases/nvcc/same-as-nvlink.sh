@@ -10,12 +10,16 @@ for n in $(seq 0 $((count - 1))); do
   [ $((n % 2)) = 0 ] || wait
 done
 gcc -c host.c; gcc -shared host.c -o libhost.so; compared=0
+# Two are partly linked already, and one has a device link of its own.
+nvcc -arch=$ARCH -r 1.o 2.o -o partial.o; mv partial.o 1.o; rm 2.o
+set_up; nvcc -arch=$ARCH -L"$CUDA_LIB" -dlink 9.o -o linked.o
 describe() { cuobjdump -res-usage "$1" | paste -sd' ' | sed 's/ Function/\n/g; s/ *$//mg' | sort; symbols "$1" | grep -v '^\.' | sort; }
 for _ in $(seq 60); do
   rm -f lib?.a reg.c expected.c; objects=() libraries=()
-  for object in $(seq -f %g.o 0 $((count - 1))) host.o; do
+  for object in ?.o host.o; do
     case $((RANDOM % 12)) in [0-3]) objects+=("$object") ;; [4-7]) ar qc liba.a "$object" ;; 8 | 9 | 10) ar qc libb.a "$object" ;; esac
   done
+  [ $((RANDOM % 4)) != 0 ] || objects+=(linked.o)
   for name in a b a; do [ ! -e lib$name.a ] || libraries+=("$([ $((RANDOM % 2)) = 0 ] && echo -l$name || echo ./lib$name.a)"); done
   line=(-m64 --arch=$ARCH -L. -L"$CUDA_PATH/lib" -L"$CUDA_PATH/lib64" -cpu-arch=X86_64 -lhost -lm "${objects[@]}" "${libraries[@]}" -lcudadevrt)
   nvlink "${line[@]}" --register-link-binaries=expected.c -o expected 2>/dev/null || continue
