@@ -19,6 +19,11 @@ for feature in plain nested lto ptx; do
   PROGRAMS+=($feature-nvcc $feature-host)
 done
 
+# nvcc runs a device link even where the program has one already.
+"$SETUP/cuda/bin/nvcc" -arch=$ARCH -Xnvlink --suppress-stack-size-warning -dlink plain.o libplain.a -o linked.o
+"$SETUP/cuda/bin/nvcc" -arch=$ARCH plain.o libplain.a linked.o -o linked-nvcc
+PROGRAMS+=(linked-nvcc)
+
 # The same library is in the shared library and in the program, each with its own image.
 compile -DENTRY=in_library program.cu -o shared.o
 host_link -shared shared.o libplain.a -Wl,--exclude-libs,ALL -o libshared.so
