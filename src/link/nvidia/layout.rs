@@ -3,32 +3,48 @@
 use super::Piece;
 use crate::diagnose;
 use crate::error::Result;
-use crate::system::Directory;
+use crate::system::{Directory, Jobs};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 
-/// nvlink holds a whole archive in memory.
-const ARCHIVE_SIZE: usize = 64 << 20;
+/// Archives are written in parallel, and nvlink holds each in memory whole.
+const ARCHIVE_SIZE: usize = 512 << 10;
 const BUFFER_SIZE: usize = 64 << 10;
 
 /// Returns the files' names, in order.
-pub fn write(directory: &Directory, mut pieces: &[Piece]) -> Result<Vec<String>> {
-    let mut names = Vec::new();
+pub fn write(directory: &Directory, jobs: &Jobs, mut pieces: &[Piece]) -> Result<Vec<String>> {
+    let copied = pieces.iter().filter(|piece| piece.original.is_none()).map(|piece| piece.bytes.len()).sum();
+    let mut files = Vec::new();
     while let [piece, ..] = pieces {
         let members = archivable(pieces);
-        let name = if members.is_empty() { piece.file_name.clone() } else { diagnose::archive_name(names.len()) };
-        match (members, &piece.host, piece.original) {
-            ([_, ..], ..) => directory.write_with(&name, |file| write_archive(file, members))?,
-            (_, Some(_), _) => directory.write_with(&name, |mut file| {
-                file.write_all(&start_of(piece)?).and_then(|()| file.write_all(&piece.bytes))
-            })?,
-            (.., Some(file)) => directory.symlink(&name, file.path)?,
-            _ => drop(directory.write(&name, &piece.bytes)?),
-        }
-        names.push(name);
+        files.push(match members {
+            [] => (piece.file_name.clone(), Contents::Single(piece)),
+            _ => (diagnose::archive_name(files.len()), Contents::Archive(members)),
+        });
         pieces = &pieces[members.len().max(1)..];
     }
-    Ok(names)
+    jobs.compute(&files, copied, |(name, contents)| contents.write(directory, name))
+        .into_iter()
+        .collect::<Result<()>>()?;
+    Ok(files.into_iter().map(|(name, _)| name).collect())
+}
+
+enum Contents<'a> {
+    Single(&'a Piece),
+    Archive(&'a [Piece]),
+}
+
+impl Contents<'_> {
+    fn write(&self, directory: &Directory, name: &str) -> Result<()> {
+        match *self {
+            Self::Archive(members) => directory.write_with(name, |file| write_archive(file, members)),
+            Self::Single(Piece { original: Some(file), .. }) => directory.symlink(name, file.path),
+            Self::Single(Piece { host: None, bytes, .. }) => directory.write(name, bytes).map(drop),
+            Self::Single(piece) => directory.write_with(name, |mut file| {
+                file.write_all(&start_of(piece)?).and_then(|()| file.write_all(&piece.bytes))
+            }),
+        }
+    }
 }
 
 /// The leading pieces that can share an archive, which is far quicker to write and to read than its

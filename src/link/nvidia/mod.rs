@@ -113,13 +113,10 @@ impl Backend for Nvidia {
     }
 
     fn is_quick(&self, selection: &Selection) -> bool {
-        // nvlink's time grows faster than the number of its inputs and symbols, but no faster than
-        // the cache's with their size.
-        const MOST_CUBINS: usize = 200;
+        // nvlink's time grows faster than the number of symbols, but no faster than the cache's with their size.
         const MOST_DEFINITIONS: usize = 2000;
         let symbols = selection.chosen().flat_map(|(_, object)| &object.symbols);
-        selection.members.len() <= MOST_CUBINS
-            && selection.chosen().all(|(_, object)| object.format == Format::Cubin)
+        selection.chosen().all(|(_, object)| object.format == Format::Cubin)
             && symbols.filter(|symbol| symbol.is_defined()).count() <= MOST_DEFINITIONS
     }
 

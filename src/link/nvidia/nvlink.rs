@@ -90,8 +90,9 @@ pub fn invocation(selection: &Selection, toolkit: &Toolkit, sm: Sm) -> Invocatio
 }
 
 /// Returns the names to give nvlink.
-fn lay_out(directory: &Directory, selection: &Selection, toolkit: &Toolkit, pieces: &[Piece]) -> Result<Vec<String>> {
-    let mut names = layout::write(directory, pieces)?;
+fn lay_out(directory: &Directory, context: Context, toolkit: &Toolkit, pieces: &[Piece]) -> Result<Vec<String>> {
+    let selection = context.selection;
+    let mut names = layout::write(directory, &context.session.jobs, pieces)?;
     if let Some(runtime) = device_runtime(selection) {
         directory.symlink(DEVICE_RUNTIME, runtime.path)?;
         names.push(DEVICE_RUNTIME.into());
@@ -116,7 +117,7 @@ fn lay_out(directory: &Directory, selection: &Selection, toolkit: &Toolkit, piec
 pub fn link(context: Context, toolkit: &Toolkit, sm: Sm, pieces: &[Piece]) -> Result<Product> {
     let (selection, options) = (context.selection, context.selection.options);
     let directory = context.session.scratch.directory("nvlink")?;
-    let names = crate::system::timeline::time("extract", || lay_out(&directory, selection, toolkit, pieces))?;
+    let names = crate::system::timeline::time("extract", || lay_out(&directory, context, toolkit, pieces))?;
     let is_large = pieces.iter().map(|piece| piece.cubin().len()).sum::<usize>() >= LARGE_LINK;
     let draft = (is_large && !options.run.save_temps).then(|| Draft::near(options.output_path())).flatten();
     draft.iter().try_for_each(|draft| directory.symlink(IMAGE, &draft.path))?;

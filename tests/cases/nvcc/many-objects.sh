@@ -1,15 +1,15 @@
-# Hundreds of objects, and very large ones, keep their order and their names on the way to nvlink.
+# A thousand objects, and large ones, keep their order and their names on the way to nvlink.
 put AAAA.cu <<<'__global__ void kAAAA(int *p) { *p = 1; } void hAAAA(int *p) { kAAAA<<<1, 1>>>(p); }'
-put BBBB.cu <<<'__device__ char vBBBB[33 << 20] = {1}; void *hBBBB() { return vBBBB; }'
+put BBBB.cu <<<'__device__ char vBBBB[5 << 20] = {1}; void *hBBBB() { return vBBBB; }'
 nvcc -arch=$ARCH -dc --no-compress AAAA.cu BBBB.cu
-for n in $(seq 1000 1249); do sed "s/AAAA/$n/g" AAAA.o >$n.o; done
+for n in $(seq 1000 1999); do sed "s/AAAA/$n/g" AAAA.o >$n.o; done
 for n in 2000 2001 2002; do sed "s/BBBB/$n/g" BBBB.o >$n.o; done
 ar rc first.a 10??.o; ar rc second.a 11??.o
 same() {
   rm -f expected.c; nvlink -arch $ARCH "$@" --register-link-binaries=expected.c -o expected
   link "$@" --register-link-binaries=reg.c; want_silence; want cmp reg.c expected.c; want diff <(symbols expected) <(symbols)
 }
-same second.a 12??.o first.a; same second.a 12??.o first.a; same 1000.o 200?.o 1001.o
+same second.a 1[2-9]??.o 2000.o first.a; same second.a 1[2-9]??.o 2000.o first.a; same 1000.o 200?.o 1001.o
 invoke cache; want_named "hits: 1"
 
 script shim/nvlink <<'EOS'
