@@ -36,6 +36,11 @@ impl Options {
         self.lto.emit.is_none() && !self.nvcc.emits_ptx && !self.targets.is_virtual
     }
 
+    /// Whether a GPU could load the result.
+    pub fn makes_finished_image(&self) -> bool {
+        self.makes_image() && !self.relocatable
+    }
+
     pub fn output_path(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("a.out"))
     }

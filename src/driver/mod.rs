@@ -149,8 +149,7 @@ fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Re
             _ if options.targets.is_virtual => {}
             Target::Nvptx(sm) if options.targets.fatbin => packed.push((*sm, &linked.product.image[..])),
             _ => {
-                let is_executable = !options.relocatable && options.makes_image();
-                let mode = if is_executable { output::EXECUTABLE } else { output::PLAIN };
+                let mode = if options.makes_finished_image() { output::EXECUTABLE } else { output::PLAIN };
                 linked.product.image.write(link.options.output_path(), mode)?;
                 written.push(link.options.output_path().to_owned());
             }

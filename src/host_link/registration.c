@@ -47,6 +47,6 @@ static void check_in(void (*register_symbols)(void **)) {
   __cudaRegisterFatBinaryEnd(handle);
 }
 
-/* Aliases compile ten times faster than functions. */
+/* Hundreds of aliases compile far faster than as many functions. */
 #define DEFINE(id) HIDDEN void __cudaRegisterLinkedBinary##id(void (*)(void **)) __attribute__((alias("check_in")));
 OBJECTS(DEFINE)

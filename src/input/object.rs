@@ -213,6 +213,11 @@ impl Object {
             .collect())
     }
 
+    /// What its code defines. An nvcc object's id is among its symbols, and is not one of these.
+    pub fn definitions(&self) -> impl Iterator<Item = &Symbol<'static>> {
+        self.symbols.iter().filter(|symbol| symbol.is_defined() && Some(symbol.name) != self.registration())
+    }
+
     pub fn symbol(&self, name: &[u8]) -> Option<&Symbol<'static>> {
         self.symbols.iter().find(|symbol| symbol.name == name)
     }

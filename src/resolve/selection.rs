@@ -116,11 +116,7 @@ impl<'a> Selection<'a> {
 
     /// Whether the link gets all of an object's definitions from others.
     fn supersedes(&self, object: &Object) -> bool {
-        let mut definitions = object
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.is_defined() && Some(symbol.name) != object.registration())
-            .peekable();
+        let mut definitions = object.definitions().peekable();
         definitions.peek().is_some() && definitions.all(|symbol| self.resolution.definition(symbol.name).is_some())
     }
 

@@ -32,7 +32,7 @@ pub struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     pub fn new(target: &Target, options: &'a Options, session: &'a Session, cache: &'a Cache) -> Result<Self> {
-        let is_loadable = !options.relocatable && options.makes_image();
+        let is_loadable = options.makes_finished_image();
         let gpu = match (options.validation, target) {
             (Validation::Device, Target::Nvptx(sm)) if is_loadable => {
                 Some(device::Client::new(*sm, true, options.run.tool_timeout))

@@ -6,7 +6,7 @@
 
 use crate::error::{Diagnostic, InputContext, Result};
 use crate::format::cubin::Cubin;
-use crate::format::{Binding, demangle};
+use crate::format::{Binding, Format, demangle};
 use crate::plan::overrides_driver;
 use crate::resolve::Selection;
 
@@ -14,12 +14,10 @@ use crate::resolve::Selection;
 const SAFE_REGISTER_COUNT: u32 = 34;
 
 pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
-    let assembled = selection.chosen().filter(|(_, object)| {
-        object.format == crate::format::Format::Cubin
-            && !selection.options.relocatable
-            && selection.options.makes_image()
-    });
-    for (_, object) in assembled {
+    if !selection.options.makes_finished_image() {
+        return Ok(());
+    }
+    for (_, object) in selection.chosen().filter(|(_, object)| object.format == Format::Cubin) {
         let calls = object
             .symbols
             .iter()

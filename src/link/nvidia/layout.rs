@@ -1,4 +1,4 @@
-//! Writes the pieces where nvlink will read them, in as few files as it takes them from.
+//! Writes the pieces where nvlink will read them: nvcc's objects in archives, the rest as files.
 
 use super::Piece;
 use crate::diagnose;
