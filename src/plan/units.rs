@@ -1,20 +1,13 @@
-//! Groups bitcode into units that are optimised apart, and says what each must keep.
-//!
-//! Modules share a unit if one calls or reads what another defines, so that splitting a link never
-//! costs an inlining.
+//! Puts all bitcode into one unit, and says what it must keep.
 
 use super::liveness::Liveness;
 use crate::error::Result;
 use crate::format::host;
 use crate::format::nvcc::NamePattern;
 use crate::format::{Binding, FileKind, Symbol, SymbolKind};
-use crate::graph::{Partition, batch};
 use crate::input::Object;
 use crate::resolve::Selection;
 use foldhash::{HashMap, HashSet};
-
-/// Unrelated modules share a unit up to about this many bytes, which outweigh starting LLVM.
-const UNIT_SIZE: usize = 128 << 10;
 
 /// What becomes of one symbol of one module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -70,7 +63,7 @@ struct Casting<'a> {
 
 pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
     let modules: Vec<(usize, &Object)> = selection.chosen().filter(|(_, object)| object.is_bitcode()).collect();
-    let groups = group(selection, &modules);
+    let groups = [modules.iter().map(|(index, _)| *index).collect::<Vec<_>>()];
     let (mentions, unit_of) = (HashMap::default(), HashMap::default());
     let mut casting = Casting { selection, liveness, mentions, unit_of, host_names: Vec::new() };
     for (index, object) in &modules {
@@ -137,31 +130,4 @@ fn is_strong_reference(object: &Object, name: &[u8]) -> bool {
 /// LLVM's OpenMP pass adds calls to these, and gives up an optimisation if their bodies are gone.
 fn is_openmp_runtime(name: &[u8]) -> bool {
     name.starts_with(b"__kmpc_") || name.starts_with(b"omp_")
-}
-
-fn group(selection: &Selection, modules: &[(usize, &Object)]) -> Vec<Vec<usize>> {
-    let (indices, lto) = (modules.iter().map(|(index, _)| *index), &selection.options.lto);
-    // These write one file.
-    if lto.emit.is_some() || !lto.remarks.is_empty() || selection.options.relocatable {
-        return vec![indices.collect()];
-    }
-    let mut partition = Partition::new(selection.objects.len());
-    for (index, object) in modules {
-        for symbol in &object.symbols {
-            let Some(winner) = selection.resolution.definition(symbol.name) else { continue };
-            // A module that has its own copy of an inline function gains nothing from another's.
-            let has_equal_copy = symbol.binding == Binding::Weak && winner.binding == Binding::Weak;
-            if !has_equal_copy && selection.objects[winner.input].is_bitcode() {
-                partition.join(*index, winner.input);
-            }
-        }
-    }
-    let first_definition = |index: usize| {
-        let symbols = &selection.objects[index].symbols;
-        symbols
-            .iter()
-            .find(|symbol| selection.resolution.prevails(index, symbol.name))
-            .map_or(&b""[..], |symbol| symbol.name)
-    };
-    batch(partition.sets(indices), UNIT_SIZE, |index| selection.objects[index].bytes.len(), first_definition)
 }

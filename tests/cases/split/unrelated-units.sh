@@ -1,4 +1,4 @@
-# Unrelated modules are optimised apart. Their local names, constructors and shared inline functions
+# Unrelated modules' local names, constructors and shared inline functions
 # do not collide, and the job count does not change the image.
 # needs: llvm
 for n in 1 2 3; do
@@ -12,7 +12,7 @@ extern "C" KERNEL void k$n(int *p) { *p = twice(padding[*p]) + state; }
 EOF
   bitcode unit$n.cpp
 done
-link --time --jobs=1 unit?.bc; want_ok; want_defined k1 k2 k3; want test "$(runs LLVM)" = 3; mv out serial
+link --time --jobs=1 unit?.bc; want_ok; want_defined k1 k2 k3; mv out serial
 want test "$(symbols serial | grep -c '^__init_array_object_')" = 3
 want test "$(symbols serial | grep -c '^shared_count')" = 1
 link --no-cache --jobs=8 unit?.bc; want cmp out serial
