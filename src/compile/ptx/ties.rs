@@ -118,7 +118,7 @@ impl<'a> Ties<'a> {
     }
 
     fn can_be_copied(&self, entity: &Entity) -> bool {
-        let is_unique = entity.address_taken || entity.owns_storage || entity.item.kind != ItemKind::Function;
+        let is_unique = !entity.is_local() || entity.address_taken || entity.owns_storage || entity.item.kind != ItemKind::Function;
         !is_unique && !entity.uses.iter().any(|used| self.is_anchored(&self.entities[*used]))
     }
 
