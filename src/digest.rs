@@ -12,7 +12,9 @@ impl Digest {
     }
 
     pub fn number(self) -> u64 {
-        self.0[24..].iter().fold(0, |number, byte| number << 8 | u64::from(*byte))
+        self.0[24..]
+            .iter()
+            .fold(0, |number, byte| number << 8 | u64::from(*byte))
     }
 }
 

@@ -10,7 +10,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {action} {}: {source}", path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
     #[error("{name}: {source}")]
     Input { name: String, source: Malformed },
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\noffload-link: error: "))]
@@ -32,13 +36,20 @@ impl Error {
             say(format_args!("offload-link: error: {diagnostic}"));
         }
         if diagnostics.len() > LIMIT {
-            say(format_args!("offload-link: and {} more errors", diagnostics.len() - LIMIT));
+            say(format_args!(
+                "offload-link: and {} more errors",
+                diagnostics.len() - LIMIT
+            ));
         }
     }
 
     /// Fails unless there is nothing to report.
     pub fn unless_empty(diagnostics: Vec<Diagnostic>) -> Result<()> {
-        if diagnostics.is_empty() { Ok(()) } else { Err(Self::Reported(diagnostics)) }
+        if diagnostics.is_empty() {
+            Ok(())
+        } else {
+            Err(Self::Reported(diagnostics))
+        }
     }
 }
 
@@ -50,7 +61,10 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), notes: Vec::new() }
+        Self {
+            message: message.to_string(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn note(mut self, note: impl Display) -> Self {
@@ -74,7 +88,10 @@ impl Diagnostic {
 
     /// Puts what it concerns in front.
     pub fn about(self, subject: impl Display) -> Self {
-        Self { message: format!("{subject}: {}", self.message), ..self }
+        Self {
+            message: format!("{subject}: {}", self.message),
+            ..self
+        }
     }
 
     pub fn fail<T>(self) -> Result<T> {
@@ -89,7 +106,9 @@ impl Diagnostic {
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.notes.iter().try_for_each(|note| write!(f, "\n>>> {note}"))
+        self.notes
+            .iter()
+            .try_for_each(|note| write!(f, "\n>>> {note}"))
     }
 }
 
@@ -115,7 +134,11 @@ pub fn print(text: impl Display) {
 
 /// Joins items with commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub trait IoContext<T> {
@@ -125,7 +148,11 @@ pub trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|source| Error::Io { action, path: path.to_owned(), source })
+        self.map_err(|source| Error::Io {
+            action,
+            path: path.to_owned(),
+            source,
+        })
     }
 }
 
@@ -135,6 +162,9 @@ pub trait InputContext<T> {
 
 impl<T> InputContext<T> for Result<T, Malformed> {
     fn in_file(self, name: impl Display) -> Result<T> {
-        self.map_err(|source| Error::Input { name: name.to_string(), source })
+        self.map_err(|source| Error::Input {
+            name: name.to_string(),
+            source,
+        })
     }
 }

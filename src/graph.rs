@@ -10,10 +10,17 @@ pub fn reachable<N: Copy + Eq + Hash, I: IntoIterator<Item = N>>(
     mut successors: impl FnMut(&N) -> I,
 ) -> Vec<N> {
     let mut seen = HashSet::new();
-    let mut found: Vec<N> = roots.into_iter().filter(|root| seen.insert(*root)).collect();
+    let mut found: Vec<N> = roots
+        .into_iter()
+        .filter(|root| seen.insert(*root))
+        .collect();
     let mut next = 0;
     while let Some(node) = found.get(next).copied() {
-        found.extend(successors(&node).into_iter().filter(|successor| seen.insert(*successor)));
+        found.extend(
+            successors(&node)
+                .into_iter()
+                .filter(|successor| seen.insert(*successor)),
+        );
         next += 1;
     }
     found
@@ -30,7 +37,8 @@ pub fn shortest_path<N: Copy + Eq + Hash, I: IntoIterator<Item = N>>(
     let mut queue = VecDeque::from([start]);
     while let Some(node) = queue.pop_front() {
         if is_goal(&node) {
-            let mut path: Vec<N> = std::iter::successors(Some(node), |node| parents[node]).collect();
+            let mut path: Vec<N> =
+                std::iter::successors(Some(node), |node| parents[node]).collect();
             path.reverse();
             return Some(path);
         }
@@ -51,7 +59,9 @@ pub struct Partition {
 
 impl Partition {
     pub fn new(count: usize) -> Self {
-        Self { parents: (0..count).collect() }
+        Self {
+            parents: (0..count).collect(),
+        }
     }
 
     /// The least member of the set that holds `member`.

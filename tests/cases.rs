@@ -14,15 +14,30 @@ fn run(library: &Path, case: &Path) -> Result<(), Failed> {
     // A file, since a pipe would make us wait for whatever a case leaves running.
     let log = tempfile::NamedTempFile::new()?;
     let mut command = Command::new("timeout");
-    command.args(["600", "bash"]).args([library, case]).env("LINKER", linker);
-    let status =
-        command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).status()?;
-    if status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&std::fs::read(log.path())?).into()) }
+    command
+        .args(["600", "bash"])
+        .args([library, case])
+        .env("LINKER", linker);
+    let status = command
+        .stdin(Stdio::null())
+        .stdout(log.as_file().try_clone()?)
+        .stderr(log.as_file().try_clone()?)
+        .status()?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&std::fs::read(log.path())?).into())
+    }
 }
 
 fn children(directory: &Path) -> Vec<PathBuf> {
-    let mut children: Vec<PathBuf> =
-        directory.read_dir().into_iter().flatten().flatten().map(|child| child.path()).collect();
+    let mut children: Vec<PathBuf> = directory
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|child| child.path())
+        .collect();
     children.sort();
     children
 }
@@ -32,11 +47,25 @@ fn main() {
     let root = std::path::absolute("tests/cases").expect("the current directory exists");
     let trial = |case: PathBuf| {
         let text = std::fs::read_to_string(&case).expect("a case is text");
-        let needs = text.lines().find_map(|line| line.strip_prefix("# needs:")).unwrap_or_default();
-        let name = case.strip_prefix(&root).expect("cases lie under the root").with_extension("").display().to_string();
+        let needs = text
+            .lines()
+            .find_map(|line| line.strip_prefix("# needs:"))
+            .unwrap_or_default();
+        let name = case
+            .strip_prefix(&root)
+            .expect("cases lie under the root")
+            .with_extension("")
+            .display()
+            .to_string();
         let library = root.join("lib.sh");
-        environment::trial(&name, &format!("cuda {needs}"), move || run(&library, &case))
+        environment::trial(&name, &format!("cuda {needs}"), move || {
+            run(&library, &case)
+        })
     };
-    let trials: Vec<Trial> = children(&root).iter().flat_map(|area| children(area)).map(trial).collect();
+    let trials: Vec<Trial> = children(&root)
+        .iter()
+        .flat_map(|area| children(area))
+        .map(trial)
+        .collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -29,10 +29,28 @@ fn host_object(symbols: &[Symbol]) -> Vec<u8> {
     let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
     let data = object.section_id(StandardSection::Data);
     object.append_section_data(data, &[0; 8], 8);
-    let unused_name = model::NAMES.iter().find(|name| symbols.iter().all(|symbol| symbol.name != name.as_bytes()));
-    let local = unused_name.map(|name| (name.as_bytes(), Binding::Strong, 1, SymbolScope::Compilation));
-    for (name, binding, size, scope) in
-        symbols.iter().map(|symbol| (symbol.name, symbol.binding, symbol.size, SymbolScope::Dynamic)).chain(local)
+    let unused_name = model::NAMES
+        .iter()
+        .find(|name| symbols.iter().all(|symbol| symbol.name != name.as_bytes()));
+    let local = unused_name.map(|name| {
+        (
+            name.as_bytes(),
+            Binding::Strong,
+            1,
+            SymbolScope::Compilation,
+        )
+    });
+    for (name, binding, size, scope) in symbols
+        .iter()
+        .map(|symbol| {
+            (
+                symbol.name,
+                symbol.binding,
+                symbol.size,
+                SymbolScope::Dynamic,
+            )
+        })
+        .chain(local)
     {
         let section = match binding {
             Binding::Undefined | Binding::WeakUndefined => SymbolSection::Undefined,
@@ -57,23 +75,47 @@ fn host_object(symbols: &[Symbol]) -> Vec<u8> {
 fn resolver_against_lld() -> Result<(), Failed> {
     let directory = tempfile::tempdir()?;
     let agree = |(mut inputs, roots): (Vec<Input>, Vec<&'static [u8]>)| {
-        let mut arguments: Vec<String> =
-            ["-shared", "-m", "elf_x86_64", "--trace", "-o", "out", "/dev/null"].map(String::from).into();
-        arguments.extend(roots.iter().map(|root| format!("-u{}", String::from_utf8_lossy(root))));
+        let mut arguments: Vec<String> = [
+            "-shared",
+            "-m",
+            "elf_x86_64",
+            "--trace",
+            "-o",
+            "out",
+            "/dev/null",
+        ]
+        .map(String::from)
+        .into();
+        arguments.extend(
+            roots
+                .iter()
+                .map(|root| format!("-u{}", String::from_utf8_lossy(root))),
+        );
         for (index, input) in inputs.iter_mut().enumerate() {
             let (bytes, name) = (&*host_object(&input.symbols).leak(), format!("{index}.o"));
             // Our reader sees the same file as ld.lld does.
             (input.symbols, input.fits) = (format::host::symbols(bytes)?, true);
             let mut archive = ar::Builder::new(Vec::new());
-            archive.append(&ar::Header::new(name.clone().into(), bytes.len() as u64), bytes)?;
+            archive.append(
+                &ar::Header::new(name.clone().into(), bytes.len() as u64),
+                bytes,
+            )?;
             fs::write(
                 directory.path().join(&name),
-                if input.is_member { archive.into_inner()? } else { bytes.to_vec() },
+                if input.is_member {
+                    archive.into_inner()?
+                } else {
+                    bytes.to_vec()
+                },
             )?;
             arguments.push(name);
         }
-        let output =
-            run("LLVM_BIN", "ld.lld", directory.path(), &arguments.iter().map(String::as_str).collect::<Vec<_>>());
+        let output = run(
+            "LLVM_BIN",
+            "ld.lld",
+            directory.path(),
+            &arguments.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
         let traced = String::from_utf8_lossy(&output.stdout)
             .lines()
             .filter_map(|line| line.split('.').next()?.parse().ok())
@@ -100,22 +142,42 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         .visible .entry kernel() .maxntid 32 .pragma "nounroll"; { .reg .s32 r; { abs.s32 r, r; } // unused }
             ret; }"#;
     let directory = tempfile::tempdir()?;
-    let samples = ["testdata/seeds/nvcc.ptx", "testdata/seeds/clang.ptx", "testdata/constructors.ptx"].map(fs::read);
+    let samples = [
+        "testdata/seeds/nvcc.ptx",
+        "testdata/seeds/clang.ptx",
+        "testdata/constructors.ptx",
+    ]
+    .map(fs::read);
     for text in samples.into_iter().chain([Ok(BY_HAND.into())]) {
         let text = text?;
         fs::write(directory.path().join("in.ptx"), &text)?;
-        let output = run("CUDA_PATH", "bin/ptxas", directory.path(), &["-c", "-arch=sm_90", "in.ptx", "-o", "out"]);
+        let output = run(
+            "CUDA_PATH",
+            "bin/ptxas",
+            directory.path(),
+            &["-c", "-arch=sm_90", "in.ptx", "-o", "out"],
+        );
         assert!(output.status.success(), "{output:?}");
         let list = |format: Format, bytes: &[u8]| {
             let symbols = format.symbols(bytes).expect("it parses");
             let mut list: Vec<String> = symbols
                 .iter()
-                .map(|symbol| format!("{} {:?} {:?}", symbol.name.escape_ascii(), symbol.binding, symbol.kind))
+                .map(|symbol| {
+                    format!(
+                        "{} {:?} {:?}",
+                        symbol.name.escape_ascii(),
+                        symbol.binding,
+                        symbol.kind
+                    )
+                })
                 .collect();
             list.sort();
             list
         };
-        assert_eq!(list(Format::Ptx, &text), list(Format::Cubin, &fs::read(directory.path().join("out"))?));
+        assert_eq!(
+            list(Format::Ptx, &text),
+            list(Format::Cubin, &fs::read(directory.path().join("out"))?)
+        );
     }
     Ok(())
 }
@@ -139,32 +201,59 @@ fn architectures_against_nvlink() -> Result<(), Failed> {
             version % 10
         );
         fs::write(directory.path().join("in.ptx"), &text)?;
-        assert!(tool("bin/ptxas", &["-c", "-arch", built, "in.ptx", "-o", "in.cubin"]).status.success(), "{text}");
+        assert!(
+            tool(
+                "bin/ptxas",
+                &["-c", "-arch", built, "in.ptx", "-o", "in.cubin"]
+            )
+            .status
+            .success(),
+            "{text}"
+        );
         let cubin = fs::read(directory.path().join("in.cubin"))?;
         for (wanted, target) in &names {
             let predicted = |format: Format, bytes: &[u8]| {
-                format.fits(format.built_for(bytes).expect("it parses").as_ref(), &Target::Nvptx(*target))
+                format.fits(
+                    format.built_for(bytes).expect("it parses").as_ref(),
+                    &Target::Nvptx(*target),
+                )
             };
             if predicted(Format::Cubin, &cubin)
-                != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"]).status.success()
+                != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"])
+                    .status
+                    .success()
             {
                 wrong.push(format!("a cubin for {built} in {wanted}"));
             }
             if predicted(Format::Ptx, text.as_bytes())
-                != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"]).status.success()
+                != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"])
+                    .status
+                    .success()
             {
                 wrong.push(format!("PTX for {built} in {wanted}"));
             }
         }
     }
-    if wrong.is_empty() { Ok(()) } else { Err(wrong.join("\n").into()) }
+    if wrong.is_empty() {
+        Ok(())
+    } else {
+        Err(wrong.join("\n").into())
+    }
 }
 
 fn main() {
     let trials = vec![
         trial("resolver_against_lld", "llvm", resolver_against_lld),
-        trial("ptx_scanner_against_ptxas", "cuda", ptx_scanner_against_ptxas),
-        trial("architectures_against_nvlink", "cuda", architectures_against_nvlink),
+        trial(
+            "ptx_scanner_against_ptxas",
+            "cuda",
+            ptx_scanner_against_ptxas,
+        ),
+        trial(
+            "architectures_against_nvlink",
+            "cuda",
+            architectures_against_nvlink,
+        ),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -11,7 +11,9 @@ type Checksum = [u8; 16];
 /// It guards against damage, not forgery. It covers the key, so an entry under another name or
 /// version is no entry.
 fn checksum(key: Digest, contents: &[impl AsRef<[u8]>]) -> Checksum {
-    let sums = contents.iter().flat_map(|part| XxHash3_128::oneshot(part.as_ref()).to_le_bytes());
+    let sums = contents
+        .iter()
+        .flat_map(|part| XxHash3_128::oneshot(part.as_ref()).to_le_bytes());
     XxHash3_128::oneshot(&key.0.into_iter().chain(sums).collect::<Vec<u8>>()).to_le_bytes()
 }
 

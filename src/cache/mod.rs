@@ -20,7 +20,12 @@ pub enum Event {
 }
 
 impl Event {
-    pub const ALL: [Self; 4] = [Self::Hit, Self::Miss, Self::SavedTemporaries, Self::UnseenFiles];
+    pub const ALL: [Self; 4] = [
+        Self::Hit,
+        Self::Miss,
+        Self::SavedTemporaries,
+        Self::UnseenFiles,
+    ];
 
     pub fn description(self) -> &'static str {
         match self {
@@ -42,14 +47,27 @@ pub struct Cache {
 impl Cache {
     /// `bypass` is a reason, beyond those in `options`, why this link must not use the cache.
     pub fn open(options: &Options, bypass: Option<Event>) -> Self {
-        let mode = if options.run.dry_run { CacheMode::Off } else { options.run.cache };
-        let store = (mode != CacheMode::Off).then(Store::locate).and_then(Result::ok);
+        let mode = if options.run.dry_run {
+            CacheMode::Off
+        } else {
+            options.run.cache
+        };
+        let store = (mode != CacheMode::Off)
+            .then(Store::locate)
+            .and_then(Result::ok);
         // The executable stands for our version, so that no build reads another's entries.
-        let ourselves = store.as_ref().map(|_| crate::tools::identity("/proc/self/exe".as_ref()));
-        let base = Key::new(env!("CARGO_PKG_VERSION")).with(ourselves).with(variable("OFFLOAD_LINK_CACHE_SALT"));
+        let ourselves = store
+            .as_ref()
+            .map(|_| crate::tools::identity("/proc/self/exe".as_ref()));
+        let base = Key::new(env!("CARGO_PKG_VERSION"))
+            .with(ourselves)
+            .with(variable("OFFLOAD_LINK_CACHE_SALT"));
         let mut cache = Self { store, mode, base };
         let bypass = (options.run.save_temps.then_some(Event::SavedTemporaries))
-            .or(options.forwarded.touches_files.then_some(Event::UnseenFiles))
+            .or(options
+                .forwarded
+                .touches_files
+                .then_some(Event::UnseenFiles))
             .or(bypass);
         if let Some(reason) = bypass {
             cache.count(reason);
@@ -60,11 +78,16 @@ impl Cache {
 
     /// `describe` adds all that a result depends on. It is not called when there is no cache.
     pub fn key(&self, purpose: &str, describe: impl FnOnce(Key) -> Key) -> Option<Digest> {
-        self.store.as_ref().map(|_| describe(self.base.clone().with(purpose)).digest())
+        self.store
+            .as_ref()
+            .map(|_| describe(self.base.clone().with(purpose)).digest())
     }
 
     pub fn get(&self, key: Option<Digest>) -> Option<Vec<Vec<u8>>> {
-        self.store.as_ref().filter(|_| self.mode != CacheMode::Refresh)?.read(key?, self.mode == CacheMode::On)
+        self.store
+            .as_ref()
+            .filter(|_| self.mode != CacheMode::Refresh)?
+            .read(key?, self.mode == CacheMode::On)
     }
 
     /// An entry that has a fixed number of parts.
@@ -73,7 +96,9 @@ impl Cache {
     }
 
     fn writable(&self) -> Option<&Store> {
-        self.store.as_ref().filter(|_| self.mode != CacheMode::ReadOnly)
+        self.store
+            .as_ref()
+            .filter(|_| self.mode != CacheMode::ReadOnly)
     }
 
     pub fn put(&self, key: Option<Digest>, contents: &[impl AsRef<[u8]>]) {

@@ -10,7 +10,10 @@ pub fn write(output: &mut dyn Write, parts: &[impl AsRef<[u8]>]) -> io::Result<(
 }
 
 pub fn joined_size(parts: &[impl AsRef<[u8]>]) -> usize {
-    parts.iter().map(|part| size_of::<u64>() + part.as_ref().len()).sum()
+    parts
+        .iter()
+        .map(|part| size_of::<u64>() + part.as_ref().len())
+        .sum()
 }
 
 pub fn join(parts: &[impl AsRef<[u8]>]) -> Vec<u8> {

@@ -29,20 +29,22 @@ impl Store {
     /// Fails with the reason why there is no cache to use.
     pub fn locate() -> Result<Self, String> {
         let root = (variable("OFFLOAD_LINK_CACHE_DIR").map(PathBuf::from))
-            .or_else(|| variable("XDG_CACHE_HOME").map(|base| Path::new(&base).join("offload-link")))
+            .or_else(|| {
+                variable("XDG_CACHE_HOME").map(|base| Path::new(&base).join("offload-link"))
+            })
             .or_else(|| variable("HOME").map(|home| Path::new(&home).join(".cache/offload-link")))
             .ok_or("none of OFFLOAD_LINK_CACHE_DIR, XDG_CACHE_HOME and HOME is set")?;
         // Whoever can write the cache can put code in images. A setgid directory is shared on purpose.
         let is_unsafe = |found: fs::Metadata| {
-            found.mode() & 0o002 != 0 || (![0, user_id()].contains(&found.uid()) && found.mode() & 0o2000 == 0)
+            found.mode() & 0o002 != 0
+                || (![0, user_id()].contains(&found.uid()) && found.mode() & 0o2000 == 0)
         };
         if root.metadata().is_ok_and(is_unsafe) {
             return Err(format!("other users can write to {}", root.display()));
         }
         let capacity = match variable("OFFLOAD_LINK_CACHE_SIZE") {
-            Some(size) => {
-                crate::cli::parse_size(&size).map_err(|reason| format!("OFFLOAD_LINK_CACHE_SIZE: {reason}"))?
-            }
+            Some(size) => crate::cli::parse_size(&size)
+                .map_err(|reason| format!("OFFLOAD_LINK_CACHE_SIZE: {reason}"))?,
             None => DEFAULT_CAPACITY,
         };
         Ok(Self { root, capacity })
@@ -53,7 +55,8 @@ impl Store {
     }
 
     fn path(&self, key: Digest) -> PathBuf {
-        self.shard(u64::from(key.0[0]) % SHARDS).join(key.to_string())
+        self.shard(u64::from(key.0[0]) % SHARDS)
+            .join(key.to_string())
     }
 
     pub fn read(&self, key: Digest, touch: bool) -> Option<Vec<Vec<u8>>> {
@@ -62,24 +65,41 @@ impl Store {
         if touch {
             let _ = file.set_modified(SystemTime::now());
         }
-        entry::decode(key, &bytes)?.into_iter().map(|part| memory::copy(part).ok()).collect()
+        entry::decode(key, &bytes)?
+            .into_iter()
+            .map(|part| memory::copy(part).ok())
+            .collect()
     }
 
     /// Runs `write`, making the directories first if it finds none.
     fn creating(&self, directory: &Path, write: impl Fn() -> io::Result<()>) -> io::Result<()> {
         write().or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.root)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&self.root)?;
             if let Ok(mut tag) = File::create_new(self.root.join("CACHEDIR.TAG")) {
                 tag.write_all(TAG.as_bytes())?;
             }
-            DirBuilder::new().recursive(true).mode(self.modes().0).create(directory)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(self.modes().0)
+                .create(directory)?;
             write()
         })
     }
 
     /// For directories and files: the group has access only where the root gives it.
     fn modes(&self) -> (u32, u32) {
-        if self.root.metadata().is_ok_and(|root| root.mode() & 0o2000 != 0) { (0o770, 0o660) } else { (0o700, 0o600) }
+        if self
+            .root
+            .metadata()
+            .is_ok_and(|root| root.mode() & 0o2000 != 0)
+        {
+            (0o770, 0o660)
+        } else {
+            (0o700, 0o600)
+        }
     }
 
     pub fn write(&self, key: Digest, contents: &[impl AsRef<[u8]>]) -> io::Result<()> {
@@ -96,15 +116,22 @@ impl Store {
 
     /// The number of entries and their size.
     pub fn usage(&self) -> (usize, u64) {
-        let all: Vec<Stored> = (0..SHARDS).flat_map(|number| list(&self.shard(number))).collect();
+        let all: Vec<Stored> = (0..SHARDS)
+            .flat_map(|number| list(&self.shard(number)))
+            .collect();
         (all.len(), all.iter().map(|stored| stored.size).sum())
     }
 
     /// Removes only files that the cache wrote, in case the directory holds others.
     pub fn clear(&self) -> io::Result<()> {
         for stored in (0..SHARDS).flat_map(|number| list(&self.shard(number))) {
-            fs::remove_file(stored.path)
-                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            fs::remove_file(stored.path).or_else(|error| {
+                if error.kind() == io::ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            })?;
         }
         for event in super::Event::ALL {
             let _ = fs::remove_file(self.counter(event));
@@ -113,30 +140,53 @@ impl Store {
     }
 
     fn counter(&self, event: super::Event) -> PathBuf {
-        self.root.join(STATISTICS).join(event.description().replace([' ', ':'], "-"))
+        self.root
+            .join(STATISTICS)
+            .join(event.description().replace([' ', ':'], "-"))
     }
 
     /// A counter is a file's length, since appending is atomic.
     pub fn count(&self, event: super::Event) -> io::Result<()> {
-        let append = || File::options().append(true).create(true).open(self.counter(event))?.write_all(b".");
+        let append = || {
+            File::options()
+                .append(true)
+                .create(true)
+                .open(self.counter(event))?
+                .write_all(b".")
+        };
         self.creating(&self.root.join(STATISTICS), append)
     }
 
     pub fn counted(&self, event: super::Event) -> u64 {
-        self.counter(event).metadata().map_or(0, |counter| counter.len())
+        self.counter(event)
+            .metadata()
+            .map_or(0, |counter| counter.len())
     }
 }
 
 /// The entries of a shard, and what a killed writer left there.
 fn list(shard: &Path) -> Vec<Stored> {
     let is_ours = |name: &str| {
-        name.starts_with(".offload-link-") || (name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        name.starts_with(".offload-link-")
+            || (name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let describe = |found: fs::DirEntry| {
-        let metadata = found.metadata().ok().filter(|_| found.file_name().to_str().is_some_and(is_ours))?;
-        Some(Stored { path: found.path(), size: metadata.len(), used: metadata.modified().ok()? })
+        let metadata = found
+            .metadata()
+            .ok()
+            .filter(|_| found.file_name().to_str().is_some_and(is_ours))?;
+        Some(Stored {
+            path: found.path(),
+            size: metadata.len(),
+            used: metadata.modified().ok()?,
+        })
     };
-    fs::read_dir(shard).into_iter().flatten().flatten().filter_map(describe).collect()
+    fs::read_dir(shard)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 fn evict(shard: &Path, keep: u64) {

@@ -23,7 +23,10 @@ Commands:
 
 /// Build systems look for "GNU linkers" to choose the flags that they pass.
 pub fn version() -> String {
-    format!("offload-link {} (compatible with GNU linkers)\n", env!("CARGO_PKG_VERSION"))
+    format!(
+        "offload-link {} (compatible with GNU linkers)\n",
+        env!("CARGO_PKG_VERSION")
+    )
 }
 
 /// Every spelling of every option.
@@ -69,8 +72,14 @@ pub enum Shell {
 }
 
 pub fn completions(shell: Shell, commands: &[&'static str]) -> String {
-    let options = option_names().filter(|name| !name.contains(['(', ')']) && !name.starts_with("-Xarch_"));
-    let words = commands.iter().copied().chain(options).collect::<Vec<_>>().join(" ");
+    let options =
+        option_names().filter(|name| !name.contains(['(', ')']) && !name.starts_with("-Xarch_"));
+    let words = commands
+        .iter()
+        .copied()
+        .chain(options)
+        .collect::<Vec<_>>()
+        .join(" ");
     match shell {
         Shell::Bash => format!("complete -o default -W '{words}' offload-link\n"),
         Shell::Zsh => format!("#compdef offload-link\ncompadd -- {words}\n_files\n"),

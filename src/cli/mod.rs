@@ -16,7 +16,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 fn comma_list(value: &OsStr) -> impl Iterator<Item = &OsStr> {
-    value.as_bytes().split(|byte| *byte == b',').filter(|part| !part.is_empty()).map(OsStr::from_bytes)
+    value
+        .as_bytes()
+        .split(|byte| *byte == b',')
+        .filter(|part| !part.is_empty())
+        .map(OsStr::from_bytes)
 }
 
 /// nvlink takes lists of paths, but a path that exists keeps its commas.

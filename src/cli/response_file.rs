@@ -20,13 +20,21 @@ pub fn split(text: &[u8], quoting: Quoting) -> Result<Vec<OsString>, &'static st
     if text.contains(&0) {
         return Err("it holds NUL bytes, as UTF-16 does; save it as UTF-8");
     }
-    let mut bytes = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text).iter().copied().peekable();
+    let mut bytes = text
+        .strip_prefix(b"\xEF\xBB\xBF")
+        .unwrap_or(text)
+        .iter()
+        .copied()
+        .peekable();
     let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => {
                 bytes.next_if_eq(&b'\r');
-                if let Some(escaped) = bytes.next().filter(|escaped| *escaped != b'\n' || quote.is_some()) {
+                if let Some(escaped) = bytes
+                    .next()
+                    .filter(|escaped| *escaped != b'\n' || quote.is_some())
+                {
                     word.get_or_insert_default().push(escaped);
                 }
             }
@@ -42,7 +50,11 @@ pub fn split(text: &[u8], quoting: Quoting) -> Result<Vec<OsString>, &'static st
     if quote.is_some() {
         return Err("a quotation mark is never closed");
     }
-    Ok(words.into_iter().chain(word).map(OsString::from_vec).collect())
+    Ok(words
+        .into_iter()
+        .chain(word)
+        .map(OsString::from_vec)
+        .collect())
 }
 
 /// The text of a response file that [`split`] turns back into these words.
@@ -74,7 +86,9 @@ pub fn expand(arguments: &[OsString]) -> Result<Expanded> {
 /// For a command line that may not be ours to judge. A pipe can be read only once, so it is left alone.
 pub fn expand_at_files(arguments: &[OsString]) -> Option<Vec<OsString>> {
     let is_at_file = |word: &OsString| {
-        word.as_bytes().strip_prefix(b"@").is_some_and(|path| Path::new(OsStr::from_bytes(path)).is_file())
+        word.as_bytes()
+            .strip_prefix(b"@")
+            .is_some_and(|path| Path::new(OsStr::from_bytes(path)).is_file())
     };
     let words = |word: &OsString| {
         if is_at_file(word) {
@@ -83,7 +97,13 @@ pub fn expand_at_files(arguments: &[OsString]) -> Option<Vec<OsString>> {
             Some(vec![word.clone()])
         }
     };
-    Some(arguments.iter().map(words).collect::<Option<Vec<_>>>()?.concat())
+    Some(
+        arguments
+            .iter()
+            .map(words)
+            .collect::<Option<Vec<_>>>()?
+            .concat(),
+    )
 }
 
 impl Expanded {
@@ -99,7 +119,9 @@ impl Expanded {
             } else if let Some(glued) = glued {
                 // clang puts no separator at all before the path.
                 let value = match glued {
-                    [] => arguments.next().map_or_else(|| fail("--options-file needs a value"), Ok)?,
+                    [] => arguments
+                        .next()
+                        .map_or_else(|| fail("--options-file needs a value"), Ok)?,
                     [b'=', value @ ..] | value => OsStr::from_bytes(value).to_owned(),
                 };
                 for path in super::path_list(&value) {
@@ -114,12 +136,15 @@ impl Expanded {
 
     fn read(&mut self, path: &Path, quoting: Quoting, depth: usize) -> Result<()> {
         if depth == MAX_DEPTH || self.files.len() == MAX_FILES {
-            return fail(format_args!("response file {} includes itself, or is nested too deeply", path.display()));
+            return fail(format_args!(
+                "response file {} includes itself, or is nested too deeply",
+                path.display()
+            ));
         }
         self.files.push(path.to_owned());
         let text = std::fs::read(path).cannot("read response file", path)?;
-        let words =
-            split(&text, quoting).or_else(|reason| fail(format_args!("response file {}: {reason}", path.display())))?;
+        let words = split(&text, quoting)
+            .or_else(|reason| fail(format_args!("response file {}: {reason}", path.display())))?;
         self.add(words, depth + 1)
     }
 }

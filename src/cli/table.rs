@@ -43,15 +43,34 @@ pub struct Row {
 type Action = fn(&mut State, &OsStr) -> Checked;
 
 const fn flag(names: &'static str, help: &'static str, action: Action) -> Row {
-    Row { names, takes: Takes::Nothing, help, action, forward: Forward::Nowhere, in_host_link: false, heading: None }
+    Row {
+        names,
+        takes: Takes::Nothing,
+        help,
+        action,
+        forward: Forward::Nowhere,
+        in_host_link: false,
+        heading: None,
+    }
 }
 
 const fn value(names: &'static str, what: &'static str, help: &'static str, action: Action) -> Row {
-    Row { takes: Takes::Value(what), ..flag(names, help, action) }
+    Row {
+        takes: Takes::Value(what),
+        ..flag(names, help, action)
+    }
 }
 
-const fn optional(names: &'static str, what: &'static str, help: &'static str, action: Action) -> Row {
-    Row { takes: Takes::Optional(what), ..flag(names, help, action) }
+const fn optional(
+    names: &'static str,
+    what: &'static str,
+    help: &'static str,
+    action: Action,
+) -> Row {
+    Row {
+        takes: Takes::Optional(what),
+        ..flag(names, help, action)
+    }
 }
 
 impl Row {
@@ -64,11 +83,17 @@ impl Row {
     }
 
     const fn everywhere(self) -> Self {
-        Self { in_host_link: true, ..self.local() }
+        Self {
+            in_host_link: true,
+            ..self.local()
+        }
     }
 
     const fn under(self, heading: &'static str) -> Self {
-        Self { heading: Some(heading), ..self }
+        Self {
+            heading: Some(heading),
+            ..self
+        }
     }
 
     pub fn first_name(&self) -> &'static str {
@@ -121,8 +146,16 @@ fn time(state: &mut State, file: &OsStr) -> Checked {
 
 /// nvlink runs in another directory.
 fn nvlink_file(state: &mut State, option: &str, file: &OsStr) -> Checked {
-    let file = if file == "-" { file.into() } else { std::path::absolute(file).map_err(|error| error.to_string())? };
-    state.options.forwarded.nvlink.extend([option.into(), file.into()]);
+    let file = if file == "-" {
+        file.into()
+    } else {
+        std::path::absolute(file).map_err(|error| error.to_string())?
+    };
+    state
+        .options
+        .forwarded
+        .nvlink
+        .extend([option.into(), file.into()]);
     TOUCHES_FILES(state, OsStr::new(""))
 }
 

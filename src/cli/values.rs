@@ -13,29 +13,39 @@ pub fn text(value: &OsStr) -> Checked<&str> {
 }
 
 pub fn count(value: &OsStr) -> Checked<usize> {
-    text(value)?.parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a number above zero".to_owned())
+    text(value)?
+        .parse()
+        .ok()
+        .filter(|count| *count > 0)
+        .ok_or_else(|| "expected a number above zero".to_owned())
 }
 
 /// A number of bytes, with K, M, G or T for powers of 1024.
 pub fn parse_size(value: &OsStr) -> Checked<u64> {
     let value = text(value)?.trim_end_matches(['B', 'i']);
-    let power = ["K", "M", "G", "T"].iter().position(|unit| value.to_ascii_uppercase().ends_with(unit));
+    let power = ["K", "M", "G", "T"]
+        .iter()
+        .position(|unit| value.to_ascii_uppercase().ends_with(unit));
     let digits = &value[..value.len() - usize::from(power.is_some())];
-    let size =
-        digits.parse::<u64>().ok().and_then(|size| size.checked_mul(1 << (10 * power.map_or(0, |power| power + 1))));
+    let size = digits
+        .parse::<u64>()
+        .ok()
+        .and_then(|size| size.checked_mul(1 << (10 * power.map_or(0, |power| power + 1))));
     size.ok_or_else(|| "expected a size such as 500M or 8G".to_owned())
 }
 
 pub fn choice<T: clap::ValueEnum>(value: &OsStr) -> Checked<T> {
     T::from_str(text(value)?, false).map_err(|_| {
-        let names =
-            T::value_variants().iter().filter_map(|variant| Some(variant.to_possible_value()?.get_name().to_owned()));
+        let names = T::value_variants()
+            .iter()
+            .filter_map(|variant| Some(variant.to_possible_value()?.get_name().to_owned()));
         format!("expected one of {}", crate::error::list(names))
     })
 }
 
 pub fn target(value: &OsStr) -> Checked<Target> {
-    Target::parse(text(value)?).ok_or_else(|| "expected an architecture such as sm_90, gfx90a or spirv64".to_owned())
+    Target::parse(text(value)?)
+        .ok_or_else(|| "expected an architecture such as sm_90, gfx90a or spirv64".to_owned())
 }
 
 pub fn level(value: &OsStr) -> Checked<u8> {
@@ -63,8 +73,9 @@ pub fn offload_archs(state: &mut State, value: &OsStr) -> Checked {
 }
 
 pub fn triple(state: &mut State, value: &OsStr) -> Checked {
-    state.options.targets.vendor =
-        Some(Vendor::from_triple(text(value)?).ok_or("expected an nvptx64, amdgcn or spirv triple")?);
+    state.options.targets.vendor = Some(
+        Vendor::from_triple(text(value)?).ok_or("expected an nvptx64, amdgcn or spirv triple")?,
+    );
     Ok(())
 }
 
@@ -86,21 +97,32 @@ pub fn rustc_cpu(state: &mut State, value: &OsStr) -> Checked {
 }
 
 pub fn features(state: &mut State, value: &OsStr) -> Checked {
-    state.options.lto.features.extend(text(value)?.split(',').filter(|feature| !feature.is_empty()).map(str::to_owned));
+    state.options.lto.features.extend(
+        text(value)?
+            .split(',')
+            .filter(|feature| !feature.is_empty())
+            .map(str::to_owned),
+    );
     Ok(())
 }
 
 /// Commas and spaces both separate ptxas options, but a value such as `-maxntid=32,1,1` stays whole.
 pub fn ptxas_options(state: &mut State, value: &OsStr) -> Checked {
     let mut options: Vec<OsString> = Vec::new();
-    for part in text(value)?.split([',', ' ']).filter(|part| !part.is_empty()) {
+    for part in text(value)?
+        .split([',', ' '])
+        .filter(|part| !part.is_empty())
+    {
         match options.last_mut() {
-            Some(last) if !part.starts_with('-') && last.as_bytes().contains(&b'=') => last.push(format!(",{part}")),
+            Some(last) if !part.starts_with('-') && last.as_bytes().contains(&b'=') => {
+                last.push(format!(",{part}"))
+            }
             _ => options.push(part.into()),
         }
     }
     let forwarded = &mut state.options.forwarded;
-    forwarded.touches_files |= text(value)?.contains("-optf") || text(value)?.contains("-options-file");
+    forwarded.touches_files |=
+        text(value)?.contains("-optf") || text(value)?.contains("-options-file");
     forwarded.ptxas.extend(options);
     Ok(())
 }
@@ -111,8 +133,9 @@ pub fn llvm_argument(state: &mut State, value: &OsStr) -> Checked {
         return features(state, list.as_ref());
     }
     let name = argument.split('=').next().unwrap_or_default();
-    let sees_files =
-        ["file", "output", "dir", "load", "plugin", "path", "profile"].iter().any(|word| name.contains(word));
+    let sees_files = ["file", "output", "dir", "load", "plugin", "path", "profile"]
+        .iter()
+        .any(|word| name.contains(word));
     state.options.forwarded.touches_files |= sees_files || argument.contains('/');
     state.options.lto.llvm_arguments.push(argument.to_owned());
     Ok(())
@@ -130,19 +153,31 @@ pub fn remarks(state: &mut State, name: &str, value: &OsStr) -> Checked {
     });
     // llvm-lto2 runs in another directory.
     let is_path = name == "filename";
-    option.push(if is_path { std::path::absolute(value).map_err(|error| error.to_string())? } else { value.into() });
+    option.push(if is_path {
+        std::path::absolute(value).map_err(|error| error.to_string())?
+    } else {
+        value.into()
+    });
     state.options.lto.remarks.push(option);
     state.options.forwarded.touches_files = true;
     Ok(())
 }
 
 pub fn plugin_option(state: &mut State, option: &OsStr) -> Checked {
-    let mut halves = option.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
-    let (name, value) = (text(halves.next().unwrap_or_default())?, halves.next().unwrap_or_default());
+    let mut halves = option
+        .as_bytes()
+        .splitn(2, |byte| *byte == b'=')
+        .map(OsStr::from_bytes);
+    let (name, value) = (
+        text(halves.next().unwrap_or_default())?,
+        halves.next().unwrap_or_default(),
+    );
     let options = &mut state.options;
     match name {
         "mcpu" | "-mcpu" => options.targets.cpu = Some(target(value)?),
-        "O0" | "O1" | "O2" | "O3" | "Os" | "Oz" => options.lto.level = Some(level(name[1..].as_ref())?),
+        "O0" | "O1" | "O2" | "O3" | "Os" | "Oz" => {
+            options.lto.level = Some(level(name[1..].as_ref())?)
+        }
         "jobs" => options.run.jobs = count(value).ok().or(options.run.jobs),
         "lto-partitions" => options.lto.partitions = Some(count(value)?),
         "emit-llvm" => options.lto.emit = Some(Emit::Bitcode),
@@ -150,11 +185,14 @@ pub fn plugin_option(state: &mut State, option: &OsStr) -> Checked {
         "save-temps" => options.run.save_temps = true,
         "debug-pass-manager" => options.lto.debug_pass_manager = true,
         // One pipeline serves thin and full bitcode, and a GPU image has no split debug information.
-        _ if name.starts_with("thinlto") || matches!(name, "unifiedlto" | "dwo_dir" | "disable-verify") => {}
+        _ if name.starts_with("thinlto")
+            || matches!(name, "unifiedlto" | "dwo_dir" | "disable-verify") => {}
         _ if name.starts_with('-') => llvm_argument(state, option)?,
         _ => match name.strip_prefix("opt-remarks-") {
             Some(name) => remarks(state, name, value)?,
-            None => return Err("unknown LTO option; options for LLVM itself start with a dash".into()),
+            None => {
+                return Err("unknown LTO option; options for LLVM itself start with a dash".into());
+            }
         },
     }
     Ok(())

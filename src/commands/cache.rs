@@ -22,7 +22,8 @@ enum Action {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let store = Store::locate().or_else(|reason| fail(format_args!("there is no cache: {reason}")))?;
+    let store =
+        Store::locate().or_else(|reason| fail(format_args!("there is no cache: {reason}")))?;
     if arguments.clear || arguments.action == Action::Clear {
         store.clear().cannot("clear", &store.root)?;
     }
@@ -33,6 +34,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         human_size(size),
         human_size(store.capacity)
     ));
-    Event::ALL.into_iter().for_each(|event| print(format_args!("{}: {}\n", event.description(), store.counted(event))));
+    Event::ALL.into_iter().for_each(|event| {
+        print(format_args!(
+            "{}: {}\n",
+            event.description(),
+            store.counted(event)
+        ))
+    });
     Ok(())
 }

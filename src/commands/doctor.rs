@@ -23,7 +23,10 @@ fn finding(topic: &str, needed_for: &str, found: Result<String>) -> bool {
         }
         Err(problems) => {
             for problem in problems {
-                line(topic, format_args!("missing, and needed for {needed_for}: {}", problem.message));
+                line(
+                    topic,
+                    format_args!("missing, and needed for {needed_for}: {}", problem.message),
+                );
                 problem.notes.iter().for_each(|note| line("", note));
             }
             false
@@ -42,19 +45,33 @@ pub fn run(options: &Options) -> Result<u8> {
     );
     for (rank, toolkit) in Toolkit::all(options).into_iter().flatten().enumerate() {
         if rank == 0 {
-            finding("ptxas", "PTX and bitcode", toolkit.ptxas().map(|ptxas| ptxas.path.display().to_string()));
+            finding(
+                "ptxas",
+                "PTX and bitcode",
+                toolkit
+                    .ptxas()
+                    .map(|ptxas| ptxas.path.display().to_string()),
+            );
         }
         line("toolkit", toolkit.describe());
         line("", list(toolkit.architectures()));
     }
     let describe = |llvm: Llvm| {
-        let version = llvm.version.map(|version| format!(" {version}")).unwrap_or_default();
-        let engine = llvm.library.map_or("llvm-lto2; with a shared libLLVM, LTO is faster".to_owned(), |library| {
-            library.path.display().to_string()
-        });
+        let version = llvm
+            .version
+            .map(|version| format!(" {version}"))
+            .unwrap_or_default();
+        let engine = llvm.library.map_or(
+            "llvm-lto2; with a shared libLLVM, LTO is faster".to_owned(),
+            |library| library.path.display().to_string(),
+        );
         format!("LLVM{version} at {}, through {engine}", llvm.bin.display())
     };
-    finding("LTO", "bitcode", Llvm::for_lto(&options.tools, None).map(describe));
+    finding(
+        "LTO",
+        "bitcode",
+        Llvm::for_lto(&options.tools, None).map(describe),
+    );
     let has_lld = finding(
         "ld.lld",
         "AMDGPU targets",
@@ -80,30 +97,64 @@ pub fn run(options: &Options) -> Result<u8> {
             );
             let existing = store.root.ancestors().find(|directory| directory.exists());
             if existing.is_some_and(|directory| tempfile::tempfile_in(directory).is_err()) {
-                line("", "it cannot be written; set OFFLOAD_LINK_CACHE_DIR to a directory that can");
+                line(
+                    "",
+                    "it cannot be written; set OFFLOAD_LINK_CACHE_DIR to a directory that can",
+                );
             }
         }
-        Err(reason) => line("cache", format_args!("off: {reason}; set OFFLOAD_LINK_CACHE_DIR to a private directory")),
+        Err(reason) => line(
+            "cache",
+            format_args!("off: {reason}; set OFFLOAD_LINK_CACHE_DIR to a private directory"),
+        ),
     }
     line("jobs", session.jobs.limit());
     Ok(u8::from(!(has_cuda || has_lld || has_spirv)))
 }
 
 fn show_gpus() {
-    let found = Driver::open()
-        .and_then(|driver| driver.gpus().map(|gpus| (driver, gpus)).map_err(|failure| failure.to_string()));
+    let found = Driver::open().and_then(|driver| {
+        driver
+            .gpus()
+            .map(|gpus| (driver, gpus))
+            .map_err(|failure| failure.to_string())
+    });
     match found {
         Ok((driver, gpus)) => {
-            line("driver", format_args!("for CUDA {}.{}", driver.version / 1000, driver.version % 1000 / 10));
+            line(
+                "driver",
+                format_args!(
+                    "for CUDA {}.{}",
+                    driver.version / 1000,
+                    driver.version % 1000 / 10
+                ),
+            );
             for gpu in gpus {
-                let mode =
-                    if gpu.is_exclusive { ", in exclusive mode: only --validate=device loads images" } else { "" };
-                line("GPU", format_args!("{} ({}), {}{mode}", gpu.name, gpu.sm, human_size(gpu.memory)));
+                let mode = if gpu.is_exclusive {
+                    ", in exclusive mode: only --validate=device loads images"
+                } else {
+                    ""
+                };
+                line(
+                    "GPU",
+                    format_args!(
+                        "{} ({}), {}{mode}",
+                        gpu.name,
+                        gpu.sm,
+                        human_size(gpu.memory)
+                    ),
+                );
             }
             if device::meeting_place().is_none() {
-                line("", "links cannot share a context, and take turns; set XDG_RUNTIME_DIR to a writable directory");
+                line(
+                    "",
+                    "links cannot share a context, and take turns; set XDG_RUNTIME_DIR to a writable directory",
+                );
             }
         }
-        Err(reason) => line("GPU", format_args!("none, so images get static checks only: {reason}")),
+        Err(reason) => line(
+            "GPU",
+            format_args!("none, so images get static checks only: {reason}"),
+        ),
     }
 }

@@ -41,7 +41,15 @@ enum Command {
     Completions { shell: help::Shell },
 }
 
-const NAMES: [&str; 7] = ["setup", "inspect", "validate", "run", "doctor", "cache", "completions"];
+const NAMES: [&str; 7] = [
+    "setup",
+    "inspect",
+    "validate",
+    "run",
+    "doctor",
+    "cache",
+    "completions",
+];
 
 #[derive(clap::Args)]
 struct ToolArguments {
@@ -61,7 +69,10 @@ fn ambient_options() -> Result<Options> {
 impl ToolArguments {
     fn options(&self) -> Result<Options> {
         let mut options = ambient_options()?;
-        options.tools.cuda_paths.splice(0..0, self.cuda_path.iter().cloned());
+        options
+            .tools
+            .cuda_paths
+            .splice(0..0, self.cuda_path.iter().cloned());
         options.tools.llvm = self.llvm_path.clone().or(options.tools.llvm);
         Ok(options)
     }

@@ -22,7 +22,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = super::ambient_options()?;
     options.validation = arguments.validate.unwrap_or(options.validation);
-    let (session, cache, files) = (Session::new(&options), Cache::open(&options, None), Files::default());
+    let (session, cache, files) = (
+        Session::new(&options),
+        Cache::open(&options, None),
+        Files::default(),
+    );
     for path in &arguments.images {
         let (bytes, name) = (files.open(path)?.bytes, path.to_string_lossy());
         let contents = format::read(bytes).in_file(&name)?;
@@ -39,7 +43,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         // Libraries also carry relocatable code, which they link at run time.
         if builds.len() > 1 {
             builds.retain(|build| {
-                build.payload.bytes().map_or(true, |bytes| !elf::is_elf(&bytes) || elf::is_linked(&bytes))
+                build
+                    .payload
+                    .bytes()
+                    .map_or(true, |bytes| !elf::is_elf(&bytes) || elf::is_linked(&bytes))
             });
         }
         if builds.is_empty() {
@@ -47,7 +54,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         // One GPU cannot load every image of a fat binary; it has to load some.
         let each = if builds.len() > 1 && options.validation == Validation::Device {
-            Options { validation: Validation::Auto, ..options.clone() }
+            Options {
+                validation: Validation::Auto,
+                ..options.clone()
+            }
         } else {
             options.clone()
         };
@@ -68,11 +78,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             match gpu {
                 Some(gpu) => print(format_args!("{name}: {target}: loads on {gpu}\n")),
                 None if options.validation == Validation::None => {}
-                None => print(format_args!("{name}: {target}: passes the static checks; not loaded on a GPU\n")),
+                None => print(format_args!(
+                    "{name}: {target}: passes the static checks; not loaded on a GPU\n"
+                )),
             }
         }
         if options.validation == Validation::Device && !loaded {
-            return fail(format_args!("--validate=device: no visible GPU can load any image of {name}"));
+            return fail(format_args!(
+                "--validate=device: no visible GPU can load any image of {name}"
+            ));
         }
     }
     Ok(())

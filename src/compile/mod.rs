@@ -47,10 +47,17 @@ pub struct Source<'a> {
 }
 
 /// Assembles a module as it is, into one cubin.
-pub fn assemble_whole(context: Context, ptxas: &Ptxas, text: &[u8], name: &str) -> Result<Compiled> {
+pub fn assemble_whole(
+    context: Context,
+    ptxas: &Ptxas,
+    text: &[u8],
+    name: &str,
+) -> Result<Compiled> {
     let selection = context.selection;
     let bindings = Bindings {
-        is_defined: &|name| selection.options.relocatable || selection.resolution.definition(name).is_some(),
+        is_defined: &|name| {
+            selection.options.relocatable || selection.resolution.definition(name).is_some()
+        },
         overrides_driver: &|name| overrides_driver(selection, name),
     };
     ptxas.assemble(context, &bindings.apply(trim(text)).in_file(name)?, name)
@@ -60,11 +67,19 @@ pub fn assemble_whole(context: Context, ptxas: &Ptxas, text: &[u8], name: &str) 
 pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -> Result<Compiled> {
     let (selection, options) = (context.selection, context.selection.options);
     let is_superseded = |name: &[u8]| {
-        selection.resolution.definition(name).is_some_and(|winner| !source.objects.contains(&winner.input))
+        selection
+            .resolution
+            .definition(name)
+            .is_some_and(|winner| !source.objects.contains(&winner.input))
     };
     // A duplicate definition is made local, which only the callers in its own cubin can follow.
-    let has_duplicate =
-        source.objects.iter().any(|object| selection.resolution.duplicates.iter().any(|(_, loser)| loser == object));
+    let has_duplicate = source.objects.iter().any(|object| {
+        selection
+            .resolution
+            .duplicates
+            .iter()
+            .any(|(_, loser)| loser == object)
+    });
     let splitting = Splitting {
         is_needed: &|name| source.is_from_lto || plan.live.contains(name),
         is_superseded: &is_superseded,
@@ -77,19 +92,32 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     };
     let assemble_text = |text: &[u8]| assemble_whole(context, ptxas, text, source.name);
     let shards = crate::system::timeline::time("split PTX", || splitting.shards(source.program));
-    if let Some(text) = source.text.filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole()))
+    if let Some(text) = source
+        .text
+        .filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole()))
     {
         return assemble_text(text);
     }
     let run = |shard: &Shard| {
-        let (mut compiled, repeated) = (assemble_text(&shards.text(shard, source.id))?, shards.repeated_names(shard));
+        let (mut compiled, repeated) = (
+            assemble_text(&shards.text(shard, source.id))?,
+            shards.repeated_names(shard),
+        );
         for code in compiled.cubins.iter_mut().filter(|_| !repeated.is_empty()) {
-            *code =
-                cubin::rebind(code, |name| repeated.contains(&name).then_some(Rebinding::Weak)).in_file(source.name)?;
+            *code = cubin::rebind(code, |name| {
+                repeated.contains(&name).then_some(Rebinding::Weak)
+            })
+            .in_file(source.name)?;
         }
         Ok(compiled)
     };
-    match (context.session.jobs.each(&shards.list, |shard| shard.weight, run), source.text) {
+    match (
+        context
+            .session
+            .jobs
+            .each(&shards.list, |shard| shard.weight, run),
+        source.text,
+    ) {
         (Ok(results), _) => {
             let mut all = Compiled::default();
             for result in results {

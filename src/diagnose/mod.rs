@@ -50,16 +50,22 @@ pub fn archive_name(number: usize) -> String {
 fn without_archives(line: &str) -> String {
     let mut parts = line.split(ARCHIVE_PREFIX);
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + part.split_once(".a:").map_or(part, |(_, member)| member))
+    parts.fold(first, |text, part| {
+        text + part.split_once(".a:").map_or(part, |(_, member)| member)
+    })
 }
 
 fn rewrite_words(text: &str, rewrite: impl Fn(&str) -> Option<String>) -> String {
     let is_part = |character: char| character.is_ascii_alphanumeric() || "_$.".contains(character);
     let word = |piece: &str| {
-        let word = piece.trim_end_matches(|character| !is_part(character)).trim_end_matches('.');
+        let word = piece
+            .trim_end_matches(|character| !is_part(character))
+            .trim_end_matches('.');
         rewrite(word).map_or_else(|| piece.to_owned(), |new| new + &piece[word.len()..])
     };
-    text.split_inclusive(|character| !is_part(character)).map(word).collect()
+    text.split_inclusive(|character| !is_part(character))
+        .map(word)
+        .collect()
 }
 
 pub fn demangle_words(text: &str) -> String {
@@ -69,12 +75,23 @@ pub fn demangle_words(text: &str) -> String {
 /// A tool's line, with inputs and symbols as the user knows them.
 pub fn readable(selection: &Selection, line: &str) -> String {
     let input = |word: &str, origin: Origin| {
-        let position: usize = word.strip_prefix(origin.prefix())?.split('_').next()?.parse().ok()?;
+        let position: usize = word
+            .strip_prefix(origin.prefix())?
+            .split('_')
+            .next()?
+            .parse()
+            .ok()?;
         let name = selection.objects[*selection.members.get(position)?].name();
-        Some(if origin == Origin::Unit { format!("the bitcode optimised with {name}") } else { name.to_string() })
+        Some(if origin == Origin::Unit {
+            format!("the bitcode optimised with {name}")
+        } else {
+            name.to_string()
+        })
     };
     rewrite_words(&without_archives(line), |word| {
-        input(word, Origin::Input).or_else(|| input(word, Origin::Unit)).or_else(|| Some(demangle(word.as_bytes())))
+        input(word, Origin::Input)
+            .or_else(|| input(word, Origin::Unit))
+            .or_else(|| Some(demangle(word.as_bytes())))
     })
 }
 
@@ -95,34 +112,50 @@ pub struct Remarks {
 
 pub fn remarks(selection: &Selection, product: &Product) -> Remarks {
     let (mut remarks, mut unbounded_stacks) = (Remarks::default(), Vec::new());
-    for line in product.messages.lines().filter(|line| !line.trim().is_empty()) {
-        let warning = line
-            .split_once("warning")
-            .and_then(|(before, after)| Some((before, after.trim_start().strip_prefix(':')?.trim_start())));
+    for line in product
+        .messages
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+    {
+        let warning = line.split_once("warning").and_then(|(before, after)| {
+            Some((before, after.trim_start().strip_prefix(':')?.trim_start()))
+        });
         match warning {
             Some((_, text)) if text.starts_with("Stack size for entry function") => {
                 unbounded_stacks.extend(quoted(text).next())
             }
             Some((before, text)) => {
-                let place = before.strip_prefix("ptxas ").unwrap_or_default().replace(';', ":");
+                let place = before
+                    .strip_prefix("ptxas ")
+                    .unwrap_or_default()
+                    .replace(';', ":");
                 let warning = Diagnostic::new(readable(selection, &format!("{place}{text}")));
-                remarks.warnings.extend((!remarks.warnings.contains(&warning)).then_some(warning));
+                remarks
+                    .warnings
+                    .extend((!remarks.warnings.contains(&warning)).then_some(warning));
             }
             None => remarks.information.push(readable(selection, line)),
         }
     }
-    remarks.warnings.extend(stack::explain(selection, &product.image, &unbounded_stacks));
+    remarks
+        .warnings
+        .extend(stack::explain(selection, &product.image, &unbounded_stacks));
     remarks
 }
 
 /// The parts of a line that stand in single quotes.
 fn quoted(line: &str) -> impl Iterator<Item = &str> {
-    line.split(" '").skip(1).filter_map(|rest| rest.split('\'').next())
+    line.split(" '")
+        .skip(1)
+        .filter_map(|rest| rest.split('\'').next())
 }
 
 /// "name, in lib.a(member.o)", where the input is known.
 fn with_input(selection: &Selection, name: &[u8]) -> String {
     selection
         .definer(crate::format::ptx::original_name(name))
-        .map_or_else(|| demangle(name), |object| format!("{} in {}", demangle(name), object.name()))
+        .map_or_else(
+            || demangle(name),
+            |object| format!("{} in {}", demangle(name), object.name()),
+        )
 }

@@ -10,7 +10,12 @@ use crate::resolve::Selection;
 pub fn explain(selection: &Selection, image: &[u8], kernels: &[&str]) -> Option<Diagnostic> {
     let mut kernels = kernels.to_vec();
     kernels.sort_unstable();
-    let shown = list(kernels.iter().take(PLACES_SHOWN).map(|kernel| demangle(kernel.as_bytes())));
+    let shown = list(
+        kernels
+            .iter()
+            .take(PLACES_SHOWN)
+            .map(|kernel| demangle(kernel.as_bytes())),
+    );
     let subject = match kernels.len() {
         0 => return None,
         1..=PLACES_SHOWN => shown,
@@ -18,12 +23,18 @@ pub fn explain(selection: &Selection, image: &[u8], kernels: &[&str]) -> Option<
     };
     let mut causes = Vec::new();
     if let Ok(graph) = Cubin::parse(image).and_then(|cubin| cubin.graph()) {
-        let starts = kernels.iter().take(PLACES_SHOWN).filter_map(|kernel| graph.find(kernel.as_bytes()));
+        let starts = kernels
+            .iter()
+            .take(PLACES_SHOWN)
+            .filter_map(|kernel| graph.find(kernel.as_bytes()));
         for cause in starts.filter_map(|start| cause(selection, &graph, start)) {
             causes.extend((!causes.contains(&cause)).then_some(cause));
         }
     }
-    let warning = Diagnostic::new(format_args!("cannot tell how much stack is needed by {subject}")).notes(causes);
+    let warning = Diagnostic::new(format_args!(
+        "cannot tell how much stack is needed by {subject}"
+    ))
+    .notes(causes);
     Some(warning.note("set the stack limit at run time; --suppress-stack-size-warning hides this"))
 }
 
@@ -32,9 +43,22 @@ fn cause(selection: &Selection, graph: &Graph, kernel: usize) -> Option<String> 
     let is_recursive = |node: &usize| reachable(calls(node), calls).contains(node);
     let (path, fault) = match shortest_path(kernel, calls, is_recursive) {
         Some(path) => (path, "is recursive"),
-        None => (shortest_path(kernel, calls, |node| graph.nodes[*node].calls_indirectly)?, "makes an indirect call"),
+        None => (
+            shortest_path(kernel, calls, |node| graph.nodes[*node].calls_indirectly)?,
+            "makes an indirect call",
+        ),
     };
-    let chain: Vec<String> = path.iter().map(|node| demangle(graph.nodes[*node].name)).collect();
-    let route = if chain.len() > 1 { format!(" ({})", chain.join(" -> ")) } else { String::new() };
-    Some(format!("{} {fault}{route}", with_input(selection, graph.nodes[*path.last()?].name)))
+    let chain: Vec<String> = path
+        .iter()
+        .map(|node| demangle(graph.nodes[*node].name))
+        .collect();
+    let route = if chain.len() > 1 {
+        format!(" ({})", chain.join(" -> "))
+    } else {
+        String::new()
+    };
+    Some(format!(
+        "{} {fault}{route}",
+        with_input(selection, graph.nodes[*path.last()?].name)
+    ))
 }

@@ -19,23 +19,37 @@ use std::path::{Path, PathBuf};
 pub fn link(line: &CommandLine, options: &Options) -> Result<()> {
     let files = Files::default();
     let discard = |outputs: &[PathBuf]| {
-        outputs.iter().for_each(|path| remove_stale(options, &files, path));
+        outputs
+            .iter()
+            .for_each(|path| remove_stale(options, &files, path));
     };
-    let targets = targets::targets(options, &files).map_err(|error| with_unknown_options(options, error));
+    let targets =
+        targets::targets(options, &files).map_err(|error| with_unknown_options(options, error));
     let targets = targets.inspect_err(|_| discard(&[options.output_path().to_owned()]))?;
-    let outputs: Vec<PathBuf> = targets.iter().map(|target| output_for(options, target, targets.len())).collect();
+    let outputs: Vec<PathBuf> = targets
+        .iter()
+        .map(|target| output_for(options, target, targets.len()))
+        .collect();
     let mut requests = Vec::new();
     for (target, output) in targets.into_iter().zip(&outputs) {
-        let own = Options { output: Some(output.clone()), ..line.parse_for(&target, options)? };
+        let own = Options {
+            output: Some(output.clone()),
+            ..line.parse_for(&target, options)?
+        };
         requests.push((target, own));
     }
-    let result = link_targets(&requests, options, &files, &outputs).inspect_err(|_| discard(&outputs));
+    let result =
+        link_targets(&requests, options, &files, &outputs).inspect_err(|_| discard(&outputs));
     result.and(report_time(options))
 }
 
 /// The value of a misspelt option looks like a missing input, so the option is reported first.
 fn with_unknown_options(options: &Options, error: Error) -> Error {
-    let unknown = options.forwarded.unknown.iter().map(|word| unknown_option(word));
+    let unknown = options
+        .forwarded
+        .unknown
+        .iter()
+        .map(|word| unknown_option(word));
     Error::Reported(unknown.chain(error.diagnostics()).collect())
 }
 
@@ -43,9 +57,14 @@ pub fn report_time(options: &Options) -> Result<()> {
     if options.reports.time {
         say(timeline::table());
     }
-    let Some(path) = &options.reports.time_trace else { return Ok(()) };
-    let path =
-        if path.as_os_str().is_empty() { with_suffix(options.output_path(), ".time-trace") } else { path.clone() };
+    let Some(path) = &options.reports.time_trace else {
+        return Ok(());
+    };
+    let path = if path.as_os_str().is_empty() {
+        with_suffix(options.output_path(), ".time-trace")
+    } else {
+        path.clone()
+    };
     output::write(&path, output::PLAIN, timeline::trace().as_bytes())
 }
 
@@ -58,11 +77,16 @@ fn remove_stale(options: &Options, files: &Files, output: &Path) {
 
 /// Looks at the command line too, since an error may have come before the inputs were opened.
 fn is_input(options: &Options, files: &Files, path: &Path) -> bool {
-    let Some(stamp) = Stamp::of(path).filter(|_| path.is_file()) else { return false };
-    let named = options
-        .inputs
-        .iter()
-        .filter_map(|spec| if let Location::Path(path) = &spec.location { Some(path) } else { None });
+    let Some(stamp) = Stamp::of(path).filter(|_| path.is_file()) else {
+        return false;
+    };
+    let named = options.inputs.iter().filter_map(|spec| {
+        if let Location::Path(path) = &spec.location {
+            Some(path)
+        } else {
+            None
+        }
+    });
     files.includes(path)
         || named
             .filter(|input| !files.is_open(input))
@@ -81,33 +105,72 @@ fn output_for(options: &Options, target: &Target, count: usize) -> PathBuf {
 }
 
 fn refuse_to_overwrite_inputs(options: &Options, files: &Files, outputs: &[PathBuf]) -> Result<()> {
-    let ReportOptions { map, why_extract, dependency_file, reproduce, time_trace, .. } = &options.reports;
-    let others = [&options.nvcc.registration, map, why_extract, dependency_file, reproduce, time_trace];
-    match outputs.iter().chain(others.into_iter().flatten()).find(|path| is_input(options, files, path)) {
-        Some(path) => fail(format_args!("{} is an input, and would be overwritten", path.display())),
+    let ReportOptions {
+        map,
+        why_extract,
+        dependency_file,
+        reproduce,
+        time_trace,
+        ..
+    } = &options.reports;
+    let others = [
+        &options.nvcc.registration,
+        map,
+        why_extract,
+        dependency_file,
+        reproduce,
+        time_trace,
+    ];
+    match outputs
+        .iter()
+        .chain(others.into_iter().flatten())
+        .find(|path| is_input(options, files, path))
+    {
+        Some(path) => fail(format_args!(
+            "{} is an input, and would be overwritten",
+            path.display()
+        )),
         None => Ok(()),
     }
 }
 
 /// `requests` are the targets, each with its own options.
-fn link_targets(requests: &[(Target, Options)], options: &Options, files: &Files, outputs: &[PathBuf]) -> Result<()> {
+fn link_targets(
+    requests: &[(Target, Options)],
+    options: &Options,
+    files: &Files,
+    outputs: &[PathBuf],
+) -> Result<()> {
     let open = |(target, options): &(Target, Options)| Inputs::open(options, Some(target), files);
-    let inputs: Vec<Result<Inputs>> = timeline::time("open inputs", || requests.iter().map(open).collect());
+    let inputs: Vec<Result<Inputs>> =
+        timeline::time("open inputs", || requests.iter().map(open).collect());
     refuse_to_overwrite_inputs(options, files, outputs)?;
     report::reproduce(options, requests, files)?;
-    let inputs =
-        inputs.into_iter().collect::<Result<Vec<_>>>().map_err(|error| with_unknown_options(options, error))?;
+    let inputs = inputs
+        .into_iter()
+        .collect::<Result<Vec<_>>>()
+        .map_err(|error| with_unknown_options(options, error))?;
     let session = Session::new(options);
     let mut links = Vec::new();
     for ((target, options), inputs) in requests.iter().zip(&inputs) {
-        links.push(Link { target, options, inputs, files, session: &session, remembers_quick_links: false });
+        links.push(Link {
+            target,
+            options,
+            inputs,
+            files,
+            session: &session,
+            remembers_quick_links: false,
+        });
     }
     let done = link_all(&links, options, &session)?;
     if options.run.dry_run {
         return Ok(());
     }
     let written = timeline::time("write", || publish(options, &session, &done))?;
-    outputs.iter().filter(|path| !written.contains(path)).for_each(|skipped| remove_stale(options, files, skipped));
+    outputs
+        .iter()
+        .filter(|path| !written.contains(path))
+        .for_each(|skipped| remove_stale(options, files, skipped));
     report::dependencies(options, &written, files)
 }
 
@@ -126,39 +189,66 @@ pub fn link_all<'a>(
                 linked.print_remarks(options);
                 done.push((link, linked));
             }
-            Ok(Err(refusal)) if options.targets.skip_unsupported => {
-                refusal.about(format_args!("skipping {}", link.target)).warn()
-            }
+            Ok(Err(refusal)) if options.targets.skip_unsupported => refusal
+                .about(format_args!("skipping {}", link.target))
+                .warn(),
             Ok(Err(refusal)) => problems.push(refusal),
             Err(error) if links.len() == 1 => return Err(error),
-            Err(error) => problems.extend(error.diagnostics().into_iter().map(|problem| problem.about(link.target))),
+            Err(error) => problems.extend(
+                error
+                    .diagnostics()
+                    .into_iter()
+                    .map(|problem| problem.about(link.target)),
+            ),
         }
     }
     Error::unless_empty(problems)?;
-    if done.is_empty() { fail("no target is left to link") } else { Ok(done) }
+    if done.is_empty() {
+        fail("no target is left to link")
+    } else {
+        Ok(done)
+    }
 }
 
 /// Returns the images' paths.
 fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Result<Vec<PathBuf>> {
     let (mut written, mut packed) = (Vec::new(), Vec::new());
     for (link, linked) in done {
-        if let (Some(path), Target::Nvptx(_)) = (link.options.nvcc.registration_file(), link.target) {
+        if let (Some(path), Target::Nvptx(_)) = (link.options.nvcc.registration_file(), link.target)
+        {
             registration::write(path, &linked.product.registration)?;
         }
         match link.target {
             _ if options.targets.is_virtual => {}
-            Target::Nvptx(sm) if options.targets.fatbin => packed.push((*sm, &linked.product.image[..])),
+            Target::Nvptx(sm) if options.targets.fatbin => {
+                packed.push((*sm, &linked.product.image[..]))
+            }
             _ => {
-                let mode = if options.makes_finished_image() { output::EXECUTABLE } else { output::PLAIN };
-                linked.product.image.write(link.options.output_path(), mode)?;
+                let mode = if options.makes_finished_image() {
+                    output::EXECUTABLE
+                } else {
+                    output::PLAIN
+                };
+                linked
+                    .product
+                    .image
+                    .write(link.options.output_path(), mode)?;
                 written.push(link.options.output_path().to_owned());
             }
         }
     }
     if let Some((newest, _)) = packed.iter().max() {
         let toolkit = Toolkit::supporting(*newest, options)??;
-        let purpose = if options.relocatable { fatbinary::Purpose::Relocatable } else { fatbinary::Purpose::Image };
-        output::write(options.output_path(), output::PLAIN, &fatbinary::pack(session, &toolkit, &packed, purpose)?)?;
+        let purpose = if options.relocatable {
+            fatbinary::Purpose::Relocatable
+        } else {
+            fatbinary::Purpose::Image
+        };
+        output::write(
+            options.output_path(),
+            output::PLAIN,
+            &fatbinary::pack(session, &toolkit, &packed, purpose)?,
+        )?;
         written.push(options.output_path().to_owned());
     }
     Ok(written)

@@ -34,7 +34,11 @@ pub struct Linked {
 impl Linked {
     pub fn print_remarks(&self, options: &Options) {
         self.remarks.information.iter().for_each(say);
-        self.remarks.warnings.iter().filter(|_| !options.nvcc.no_warnings).for_each(Diagnostic::warn);
+        self.remarks
+            .warnings
+            .iter()
+            .filter(|_| !options.nvcc.no_warnings)
+            .for_each(Diagnostic::warn);
     }
 }
 
@@ -46,7 +50,10 @@ struct Survey {
 
 impl Survey {
     fn of(selection: &Selection, backend: &dyn Backend) -> Self {
-        Self { kernels: backend.expected_kernels(selection), advice: backend.advice(selection) }
+        Self {
+            kernels: backend.expected_kernels(selection),
+            advice: backend.advice(selection),
+        }
     }
 }
 
@@ -57,14 +64,22 @@ impl Link<'_> {
     /// simply tried, and asked only if the link fails.
     pub fn run(&self) -> Result<Result<Linked, Diagnostic>> {
         let objects = timeline::time("read inputs", || {
-            Objects::read(&self.inputs.entries, self.target, self.options, &self.session.jobs)
+            Objects::read(
+                &self.inputs.entries,
+                self.target,
+                self.options,
+                &self.session.jobs,
+            )
         });
         let objects = &*Box::leak(Box::new(objects?));
         let (error, sm) = match (self.link(objects, None), self.target) {
             (Err(error), Target::Nvptx(sm)) if self.options.lto.emit.is_none() => (error, *sm),
             (result, _) => return result.map(Ok),
         };
-        let (Ok(tried), Ok(supporting)) = (Toolkit::find(self.options), Toolkit::supporting(sm, self.options)) else {
+        let (Ok(tried), Ok(supporting)) = (
+            Toolkit::find(self.options),
+            Toolkit::supporting(sm, self.options),
+        ) else {
             return Err(error);
         };
         match supporting {
@@ -76,25 +91,42 @@ impl Link<'_> {
 
     fn link(&self, objects: &Objects, toolkit: Option<&Toolkit>) -> Result<Linked> {
         let (options, session) = (self.options, self.session);
-        let cache = Cache::open(options, (!options.forwarded.unknown.is_empty()).then_some(Event::UnseenFiles));
+        let cache = Cache::open(
+            options,
+            (!options.forwarded.unknown.is_empty()).then_some(Event::UnseenFiles),
+        );
         let mut validator = Validator::new(self.target, options, session, &cache)?;
-        let mut roots: Vec<&'static [u8]> = options.roots.iter().map(|root| &*root.clone().leak()).collect();
+        let mut roots: Vec<&'static [u8]> = options
+            .roots
+            .iter()
+            .map(|root| &*root.clone().leak())
+            .collect();
         loop {
             let (selection, problems) = timeline::time("resolve", || {
                 Selection::new(self.target, options, self.inputs, objects, roots.clone())
             })?;
-            let context = Context { selection: &selection, session, cache: &cache };
+            let context = Context {
+                selection: &selection,
+                session,
+                cache: &cache,
+            };
             let attempt = Error::unless_empty(problems)
                 .and_then(|()| timeline::time("find tools", || link::backend(&selection, toolkit)))
                 .and_then(|backend| {
-                    let bytes = selection.member_objects().map(|object| object.entry.bytes.len()).sum();
+                    let bytes = selection
+                        .member_objects()
+                        .map(|object| object.entry.bytes.len())
+                        .sum();
                     let produce = || self.produce(context, &*backend, &mut validator);
-                    let (outcome, survey) =
-                        session.jobs.meanwhile(bytes, produce, || Survey::of(&selection, &*backend));
+                    let (outcome, survey) = session
+                        .jobs
+                        .meanwhile(bytes, produce, || Survey::of(&selection, &*backend));
                     Ok((outcome?, survey))
                 });
             match attempt {
-                Ok((Outcome::Needs(names), _)) => roots.extend(names.into_iter().map(|name| &*name.leak())),
+                Ok((Outcome::Needs(names), _)) => {
+                    roots.extend(names.into_iter().map(|name| &*name.leak()))
+                }
                 Ok((Outcome::Linked(product), survey)) => {
                     return report::on_selection(&selection)
                         .and_then(|()| self.finish(&selection, survey, product, &mut validator));
@@ -104,7 +136,12 @@ impl Link<'_> {
         }
     }
 
-    fn produce(&self, context: Context, backend: &dyn Backend, validator: &mut Validator) -> Result<Outcome> {
+    fn produce(
+        &self,
+        context: Context,
+        backend: &dyn Backend,
+        validator: &mut Validator,
+    ) -> Result<Outcome> {
         let (selection, cache) = (context.selection, context.cache);
         if self.options.run.dry_run {
             backend.describe(context)?.iter().for_each(say);
@@ -112,7 +149,9 @@ impl Link<'_> {
         }
         let identify = |key| backend.identify(selection, self.identify(selection, key));
         let is_cached = self.remembers_quick_links || !backend.is_quick(selection);
-        let key = is_cached.then(|| timeline::time("hash", || cache.key("link", identify))).flatten();
+        let key = is_cached
+            .then(|| timeline::time("hash", || cache.key("link", identify)))
+            .flatten();
         if let Some([image, registration, messages]) = cache.get_parts(key) {
             self.files.check_unchanged()?;
             cache.count(Event::Hit);
@@ -128,7 +167,11 @@ impl Link<'_> {
         self.files.check_unchanged()?;
         if let (Ok(Outcome::Linked(product)), Some(_)) = (&outcome, key) {
             cache.count(Event::Miss);
-            let parts = [&product.image[..], &product.registration, product.messages.as_bytes()];
+            let parts = [
+                &product.image[..],
+                &product.registration,
+                product.messages.as_bytes(),
+            ];
             timeline::time("store", || cache.put(key, &parts));
         }
         outcome
@@ -138,12 +181,23 @@ impl Link<'_> {
     fn identify(&self, selection: &Selection, key: Key) -> Key {
         let options = self.options;
         let members: Vec<_> = selection.member_objects().collect();
-        let digests =
-            self.session
-                .jobs
-                .compute(&members, members.iter().map(|object| object.bytes.len()).sum(), |object| object.digest());
-        let order: Vec<usize> = selection.resolution.chosen.iter().map(|index| selection.position(*index)).collect();
-        let flags = [options.relocatable, options.allow_multiple_definition, options.allow_undefined, options.debug];
+        let digests = self.session.jobs.compute(
+            &members,
+            members.iter().map(|object| object.bytes.len()).sum(),
+            |object| object.digest(),
+        );
+        let order: Vec<usize> = selection
+            .resolution
+            .chosen
+            .iter()
+            .map(|index| selection.position(*index))
+            .collect();
+        let flags = [
+            options.relocatable,
+            options.allow_multiple_definition,
+            options.allow_undefined,
+            options.debug,
+        ];
         key.with(self.target.to_string())
             .with(digests)
             .with(order)
@@ -167,17 +221,24 @@ impl Link<'_> {
         if self.options.nvcc.fatal_warnings && !self.options.nvcc.no_warnings {
             Error::unless_empty(std::mem::take(&mut remarks.warnings))?;
         }
-        remarks.warnings.extend(selection.warnings.iter().cloned().chain(survey.advice));
+        remarks
+            .warnings
+            .extend(selection.warnings.iter().cloned().chain(survey.advice));
         let source_of = |kernel: &[u8]| {
             let has_stub = |object: &&crate::input::Object| {
-                object.launched_kernels().is_ok_and(|kernels| kernels.contains(&kernel))
+                object
+                    .launched_kernels()
+                    .is_ok_and(|kernels| kernels.contains(&kernel))
             };
             selection
                 .definer(kernel)
                 .or_else(|| selection.chosen().map(|(_, object)| object).find(has_stub))
                 .map(|object| object.name().to_string())
         };
-        let (name, kernels) = (self.options.output_path().to_string_lossy(), survey.kernels?);
+        let (name, kernels) = (
+            self.options.output_path().to_string_lossy(),
+            survey.kernels?,
+        );
         validator.check(&Subject {
             name: &name,
             image: &product.image,

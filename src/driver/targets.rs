@@ -33,10 +33,18 @@ struct Evidence {
     target: Option<Target>,
 }
 
-fn gather<'a>(entries: impl Iterator<Item = &'a Entry>, vendor: Option<Vendor>) -> Result<Vec<Evidence>> {
+fn gather<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    vendor: Option<Vendor>,
+) -> Result<Vec<Evidence>> {
     let mut evidence = Vec::new();
     for entry in entries {
-        for build in format::read(entry.bytes).in_file(entry.name)?.modules.iter().flat_map(|module| &module.builds) {
+        for build in format::read(entry.bytes)
+            .in_file(entry.name)?
+            .modules
+            .iter()
+            .flat_map(|module| &module.builds)
+        {
             if vendor.is_none_or(|vendor| vendor == build.format.vendor()) {
                 evidence.push(Evidence {
                     name: entry.name,
@@ -54,7 +62,11 @@ fn listing<K: Ord + std::fmt::Display>(groups: impl Iterator<Item = (K, Name)>) 
     groups.for_each(|(key, name)| names.entry(key).or_default().push(name));
     let line = |(key, mut names): (K, Vec<Name>)| {
         names.dedup();
-        let more = if names.len() > 3 { format!(" and {} more", names.len() - 3) } else { String::new() };
+        let more = if names.len() > 3 {
+            format!(" and {} more", names.len() - 3)
+        } else {
+            String::new()
+        };
         format!("{key}: {}{more}", list(names.iter().take(3)))
     };
     names.into_iter().map(line).collect()
@@ -63,7 +75,10 @@ fn listing<K: Ord + std::fmt::Display>(groups: impl Iterator<Item = (K, Name)>) 
 /// The objects decide. Libraries, which may serve several targets, count only if those say nothing.
 fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
     let is_object = |entry: &&Entry| entry.name.member.is_none() && !entry.lazy;
-    let mut evidence = gather(inputs.entries.iter().filter(is_object), options.targets.vendor)?;
+    let mut evidence = gather(
+        inputs.entries.iter().filter(is_object),
+        options.targets.vendor,
+    )?;
     let vendors: BTreeSet<Vendor> = evidence.iter().map(|found| found.format.vendor()).collect();
     if vendors.len() < 2 && evidence.iter().all(|found| found.target.is_none()) {
         evidence.extend(gather(
@@ -71,7 +86,11 @@ fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
             options.targets.vendor.or(vendors.first().copied()),
         )?);
     }
-    let vendors = listing(evidence.iter().map(|found| (found.format.vendor(), found.name)));
+    let vendors = listing(
+        evidence
+            .iter()
+            .map(|found| (found.format.vendor(), found.name)),
+    );
     if vendors.len() > 1 {
         return Diagnostic::new("the inputs are for different vendors")
             .notes(vendors)
@@ -86,7 +105,8 @@ fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
             .filter_map(|found| Some((found.target.as_ref()?, found.name)))
     };
     let mut candidates: BTreeSet<&Target> = deciding().map(|(target, _)| target).collect();
-    let disagreement = || Diagnostic::new("the inputs are for different architectures").notes(listing(deciding()));
+    let disagreement =
+        || Diagnostic::new("the inputs are for different architectures").notes(listing(deciding()));
     // sm_90 with sm_90a, or gfx90a with gfx90a:xnack+, mean the more particular one.
     let refines = |particular: &Target, other: &Target| match (particular, other) {
         (Target::Nvptx(particular), Target::Nvptx(other)) => particular.number == other.number,
@@ -94,21 +114,31 @@ fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
         _ => true,
     };
     match (candidates.pop_last(), evidence.first()) {
-        (Some(target), _) if candidates.iter().all(|other| refines(target, other)) => Ok(target.clone()),
-        // PTX and bitcode can be compiled for a newer architecture than their own.
-        (Some(target @ Target::Nvptx(_)), _) if !has_machine_code => {
-            disagreement().note(format_args!("linking for {target}; choose another with -arch")).warn();
+        (Some(target), _) if candidates.iter().all(|other| refines(target, other)) => {
             Ok(target.clone())
         }
-        (Some(_), _) => disagreement().note("choose one with -arch, or several with --offload-arch").fail(),
+        // PTX and bitcode can be compiled for a newer architecture than their own.
+        (Some(target @ Target::Nvptx(_)), _) if !has_machine_code => {
+            disagreement()
+                .note(format_args!(
+                    "linking for {target}; choose another with -arch"
+                ))
+                .warn();
+            Ok(target.clone())
+        }
+        (Some(_), _) => disagreement()
+            .note("choose one with -arch, or several with --offload-arch")
+            .fail(),
         (None, Some(found)) => {
-            Diagnostic::new(format_args!("{} names no architecture", found.name)).note("give one with -arch").fail()
+            Diagnostic::new(format_args!("{} names no architecture", found.name))
+                .note("give one with -arch")
+                .fail()
         }
         (None, None) => match options.targets.vendor {
             Some(Vendor::Spirv) => Ok(Target::Spirv),
-            Some(Vendor::Amd) => {
-                Diagnostic::new("no input names an AMDGPU processor").note("give one with -arch").fail()
-            }
+            Some(Vendor::Amd) => Diagnostic::new("no input names an AMDGPU processor")
+                .note("give one with -arch")
+                .fail(),
             _ => Ok(PLACEHOLDER),
         },
     }

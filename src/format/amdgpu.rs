@@ -27,15 +27,27 @@ pub fn target_id(file: &Elf) -> Option<TargetId> {
         3 => Feature::On,
         _ => Feature::Any,
     };
-    let name = PROCESSORS.split(' ').nth((flags as usize & 0xff).checked_sub(0x20)?).filter(|name| *name != "_")?;
-    Some(TargetId { processor: format!("gfx{name}"), xnack: feature(8), sramecc: feature(10) })
+    let name = PROCESSORS
+        .split(' ')
+        .nth((flags as usize & 0xff).checked_sub(0x20)?)
+        .filter(|name| *name != "_")?;
+    Some(TargetId {
+        processor: format!("gfx{name}"),
+        xnack: feature(8),
+        sramecc: feature(10),
+    })
 }
 
 pub fn symbols<'a>(file: &Elf<'a>) -> Parsed<Vec<Symbol<'a>>> {
     let mut symbols = file.global_symbols(|_| false)?;
-    let described: HashSet<&[u8]> =
-        symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(DESCRIPTOR_SUFFIX)).collect();
-    for symbol in symbols.iter_mut().filter(|symbol| described.contains(symbol.name)) {
+    let described: HashSet<&[u8]> = symbols
+        .iter()
+        .filter_map(|symbol| symbol.name.strip_suffix(DESCRIPTOR_SUFFIX))
+        .collect();
+    for symbol in symbols
+        .iter_mut()
+        .filter(|symbol| described.contains(symbol.name))
+    {
         symbol.kind = SymbolKind::Kernel;
     }
     Ok(symbols)
@@ -69,8 +81,9 @@ pub fn kernel_metadata(file: &Elf) -> Parsed<Vec<KernelMetadata>> {
         for note in section.notes(Le, file.bytes)?.into_iter().flatten() {
             let note = note?;
             if note.name() == b"AMDGPU" && note.n_type(Le).0 == METADATA_NOTE {
-                let metadata: Metadata = rmp_serde::from_slice(note.desc())
-                    .or_else(|error| super::malformed(format!("damaged kernel metadata: {error}")))?;
+                let metadata: Metadata = rmp_serde::from_slice(note.desc()).or_else(|error| {
+                    super::malformed(format!("damaged kernel metadata: {error}"))
+                })?;
                 kernels.extend(metadata.kernels);
             }
         }

@@ -13,22 +13,44 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
 }
 
 pub fn read(bytes: &[u8]) -> Parsed<Module<'_>> {
-    let bundle = Fields { bytes, what: "offload bundle" };
+    let bundle = Fields {
+        bytes,
+        what: "offload bundle",
+    };
     if !bytes.starts_with(COMPRESSED_MAGIC) {
         return read_entries(bundle);
     }
-    let codec = if bundle.u16(6)? == 0 { Codec::Zlib } else { Codec::Zstd };
+    let codec = if bundle.u16(6)? == 0 {
+        Codec::Zlib
+    } else {
+        Codec::Zstd
+    };
     let (start, end, size) = match bundle.u16(4)? {
         1 => (20, bytes.len() as u64, bundle.u32(8)?),
         2 => (24, bundle.u32(8)?, bundle.u32(12)?),
         3 => (32, bundle.u64(8)?, bundle.u64(16)?),
-        version => return malformed(format!("compressed offload bundle of unknown version {version}")),
+        version => {
+            return malformed(format!(
+                "compressed offload bundle of unknown version {version}"
+            ));
+        }
     };
     let unpacked = decompress(codec, bundle.slice(start, end.saturating_sub(start))?, size)?;
     let mut module = Module::default();
-    for build in read_entries(Fields { bytes: &unpacked, ..bundle })?.builds {
+    for build in read_entries(Fields {
+        bytes: &unpacked,
+        ..bundle
+    })?
+    .builds
+    {
         let payload = Payload::Unpacked(build.payload.bytes()?.into_owned());
-        module.builds.push(Build { format: build.format, payload, label: build.label, entry: b"", ptxas_options: b"" });
+        module.builds.push(Build {
+            format: build.format,
+            payload,
+            label: build.label,
+            entry: b"",
+            ptxas_options: b"",
+        });
     }
     Ok(module)
 }
@@ -41,7 +63,10 @@ fn read_entries(bundle: Fields<'_>) -> Parsed<Module<'_>> {
     let mut entry = bundle.from(MAGIC.len() as u64 + 8)?;
     let mut total = 0;
     for _ in 0..bundle.u64(MAGIC.len() as u64)? {
-        let (id, code) = (entry.slice(24, entry.u64(16)?)?, bundle.slice(entry.u64(0)?, entry.u64(8)?)?);
+        let (id, code) = (
+            entry.slice(24, entry.u64(16)?)?,
+            bundle.slice(entry.u64(0)?, entry.u64(8)?)?,
+        );
         total += code.len();
         if total > bundle.bytes.len() {
             return malformed("damaged offload bundle: its entries overlap");
@@ -55,9 +80,14 @@ fn read_entries(bundle: Fields<'_>) -> Parsed<Module<'_>> {
 /// `id` is like `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+`.
 pub fn read_entry<'a>(id: &[u8], code: &'a [u8]) -> Parsed<Option<Build<'a>>> {
     let id = String::from_utf8_lossy(id);
-    let label = id.find("-gfx").or_else(|| id.find("-sm_")).and_then(|dash| Target::parse(&id[dash + 1..]));
+    let label = id
+        .find("-gfx")
+        .or_else(|| id.find("-sm_"))
+        .and_then(|dash| Target::parse(&id[dash + 1..]));
     match identify(code)? {
-        None if label.is_some() && !code.is_empty() => malformed(format!("damaged offload bundle entry {id}")),
+        None if label.is_some() && !code.is_empty() => {
+            malformed(format!("damaged offload bundle entry {id}"))
+        }
         format => Ok(format.map(|format| Build::stored(format, code, label))),
     }
 }

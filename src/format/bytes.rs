@@ -15,16 +15,26 @@ impl<'a> Fields<'a> {
     }
 
     pub fn slice(self, offset: u64, length: u64) -> Parsed<&'a [u8]> {
-        self.from(offset)?.bytes.get(..length as usize).ok_or_else(|| self.truncated())
+        self.from(offset)?
+            .bytes
+            .get(..length as usize)
+            .ok_or_else(|| self.truncated())
     }
 
     pub fn from(self, offset: u64) -> Parsed<Self> {
-        let bytes = self.bytes.get(offset as usize..).ok_or_else(|| self.truncated())?;
+        let bytes = self
+            .bytes
+            .get(offset as usize..)
+            .ok_or_else(|| self.truncated())?;
         Ok(Self { bytes, ..self })
     }
 
     fn integer(self, offset: u64, width: u64) -> Parsed<u64> {
-        Ok(self.slice(offset, width)?.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte)))
+        Ok(self
+            .slice(offset, width)?
+            .iter()
+            .rev()
+            .fold(0, |value, byte| value << 8 | u64::from(*byte)))
     }
 
     pub fn u16(self, offset: u64) -> Parsed<u64> {
@@ -41,7 +51,9 @@ impl<'a> Fields<'a> {
 
     pub fn c_string(self, offset: u64) -> Parsed<&'a [u8]> {
         let rest = self.from(offset)?.bytes;
-        memchr::memchr(0, rest).map(|end| &rest[..end]).ok_or_else(|| self.truncated())
+        memchr::memchr(0, rest)
+            .map(|end| &rest[..end])
+            .ok_or_else(|| self.truncated())
     }
 
     /// Steps over a record and the zeros with which `ld -r` aligns the next.

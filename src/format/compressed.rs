@@ -25,7 +25,11 @@ pub enum Codec {
 #[derive(Clone, Debug)]
 pub enum Payload<'a> {
     Stored(&'a [u8]),
-    Compressed { codec: Codec, bytes: &'a [u8], size: u64 },
+    Compressed {
+        codec: Codec,
+        bytes: &'a [u8],
+        size: u64,
+    },
     Unpacked(Vec<u8>),
 }
 
@@ -33,7 +37,9 @@ impl<'a> Payload<'a> {
     pub fn bytes(&self) -> Parsed<Cow<'a, [u8]>> {
         match *self {
             Self::Stored(bytes) => Ok(Cow::Borrowed(bytes)),
-            Self::Compressed { codec, bytes, size } => decompress(codec, bytes, size).map(Cow::Owned),
+            Self::Compressed { codec, bytes, size } => {
+                decompress(codec, bytes, size).map(Cow::Owned)
+            }
             Self::Unpacked(ref bytes) => Ok(Cow::Owned(bytes.clone())),
         }
     }
@@ -41,10 +47,15 @@ impl<'a> Payload<'a> {
 
 pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
     let limit = (bytes.len() as u64 * MAX_RATIO).clamp(SIZE_FREE_OF_RATIO, MAX_UNPACKED_SIZE);
-    let Some(Ok(mut unpacked)) = (size <= limit).then(|| crate::system::memory::buffer(size as usize)) else {
-        return malformed(format!("compressed code claims {size} bytes, beyond the limit of {limit} or free memory"));
+    let Some(Ok(mut unpacked)) =
+        (size <= limit).then(|| crate::system::memory::buffer(size as usize))
+    else {
+        return malformed(format!(
+            "compressed code claims {size} bytes, beyond the limit of {limit} or free memory"
+        ));
     };
-    let damaged = |error: &dyn std::fmt::Display| Malformed(format!("damaged compressed code: {error}"));
+    let damaged =
+        |error: &dyn std::fmt::Display| Malformed(format!("damaged compressed code: {error}"));
     match codec {
         Codec::Zstd => {
             ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(bytes, &mut unpacked))
@@ -52,12 +63,14 @@ pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
         }
         Codec::Lz4 => {
             unpacked.resize(size as usize, 0);
-            let length = lz4_flex::block::decompress_into(bytes, &mut unpacked).map_err(|error| damaged(&error))?;
+            let length = lz4_flex::block::decompress_into(bytes, &mut unpacked)
+                .map_err(|error| damaged(&error))?;
             unpacked.truncate(length);
         }
         Codec::Zlib => {
-            unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size as usize)
-                .map_err(|error| damaged(&error))?;
+            unpacked =
+                miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size as usize)
+                    .map_err(|error| damaged(&error))?;
         }
     }
     if unpacked.len() as u64 != size {

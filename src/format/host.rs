@@ -6,9 +6,20 @@ use super::nvcc::{self, CODE_SECTION, NamePattern, REFERENCE_SECTIONS};
 use super::{Contents, FileKind, Module, Parsed, Symbol, bitcode, bundle, fatbin, offload};
 
 pub(super) fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
-    let kind = if elf::is_linked(bytes) { FileKind::HostImage } else { FileKind::HostObject };
+    let kind = if elf::is_linked(bytes) {
+        FileKind::HostImage
+    } else {
+        FileKind::HostObject
+    };
     let has_code = kind == FileKind::HostObject && elf::is_64_bit_little_endian(bytes);
-    Ok(Contents { kind, modules: if has_code { embedded_modules(bytes)? } else { Vec::new() } })
+    Ok(Contents {
+        kind,
+        modules: if has_code {
+            embedded_modules(bytes)?
+        } else {
+            Vec::new()
+        },
+    })
 }
 
 /// The relocatable device code in a host object or shared library.
@@ -21,7 +32,9 @@ pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
         } else if name == b".llvm.offloading" {
             modules.extend(offload::read(file.data(section)?)?);
         } else if let Some(id) = name.strip_prefix(bundle::MAGIC) {
-            bundled.builds.extend(bundle::read_entry(id, file.data(section)?)?);
+            bundled
+                .builds
+                .extend(bundle::read_entry(id, file.data(section)?)?);
         }
     }
     modules.extend(Some(bundled).filter(|module| !module.builds.is_empty()));
@@ -42,7 +55,9 @@ pub fn is_linker_script(bytes: &[u8]) -> bool {
 /// A quick check that reads only the names of sections.
 pub fn has_nvcc_code(bytes: &[u8]) -> bool {
     !elf::is_linked(bytes)
-        && Elf::parse(bytes).and_then(|file| file.section(CODE_SECTION)).is_ok_and(|code| !code.is_empty())
+        && Elf::parse(bytes)
+            .and_then(|file| file.section(CODE_SECTION))
+            .is_ok_and(|code| !code.is_empty())
 }
 
 /// The host's own symbols, from ELF or bitcode.
@@ -58,7 +73,10 @@ pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
 pub fn device_references(bytes: &[u8]) -> Parsed<Vec<NamePattern<'_>>> {
     let file = Elf::parse(bytes)?;
     let mut patterns = Vec::new();
-    for name in REFERENCE_SECTIONS.into_iter().chain([".llvm.rodata.offloading"]) {
+    for name in REFERENCE_SECTIONS
+        .into_iter()
+        .chain([".llvm.rodata.offloading"])
+    {
         patterns.extend(c_strings(file.section(name)?).map(NamePattern));
     }
     Ok(patterns)

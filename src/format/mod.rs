@@ -106,7 +106,9 @@ impl Format {
             (Self::Cubin, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.links_cubin(*code),
             (Self::Ptx, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.assembles_ptx(*code),
             (_, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.number >= code.number,
-            (Self::AmdgpuObject, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => id.links_object(code),
+            (Self::AmdgpuObject, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => {
+                id.links_object(code)
+            }
             (_, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => id.compiles_bitcode(code),
             _ => true,
         }
@@ -128,7 +130,13 @@ pub struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn stored(format: Format, bytes: &'a [u8], label: Option<Target>) -> Self {
-        Self { format, payload: Payload::Stored(bytes), label, entry: b"", ptxas_options: b"" }
+        Self {
+            format,
+            payload: Payload::Stored(bytes),
+            label,
+            entry: b"",
+            ptxas_options: b"",
+        }
     }
 
     pub fn built_for(&self) -> Parsed<Option<Target>> {

@@ -10,7 +10,9 @@ const ID_SECTION: &str = "__nv_module_id";
 /// nvlink ignores an object that lacks this section.
 const WRAPPER_SECTION: &str = ".nvFatBinSegment";
 /// nvcc lists what host code names: kernels, variables and constants, external and internal.
-pub(super) const REFERENCE_SECTIONS: [&str; 6] = [".nvHRKE", ".nvHRKI", ".nvHRDE", ".nvHRDI", ".nvHRCE", ".nvHRCI"];
+pub(super) const REFERENCE_SECTIONS: [&str; 6] = [
+    ".nvHRKE", ".nvHRKI", ".nvHRDE", ".nvHRDI", ".nvHRCE", ".nvHRCI",
+];
 /// A device-link object lists the ids that it registers, each after this.
 const LINKED_PREFIX: &[u8] = b"def ";
 /// The id of an object compiled without `-dc`, which `ld -r` may have joined to others.
@@ -48,17 +50,30 @@ pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'
         let Some(id) = ids.find(|id| !id.starts_with(LINKED_PREFIX) && *id != FINISHED_ID) else {
             return malformed("its device code lacks a module id");
         };
-        let nvcc =
-            NvccModule { id, entries: fatbin::entries(container)?, host: HostSide { ids: vec![id], ..host.clone() } };
-        Ok(Module { nvcc: Some(Box::new(nvcc)), ..fatbin::read_container(container)? })
+        let nvcc = NvccModule {
+            id,
+            entries: fatbin::entries(container)?,
+            host: HostSide {
+                ids: vec![id],
+                ..host.clone()
+            },
+        };
+        Ok(Module {
+            nvcc: Some(Box::new(nvcc)),
+            ..fatbin::read_container(container)?
+        })
     };
     fatbin::containers(code)?.into_iter().map(module).collect()
 }
 
 /// The ids that a host object registers, if it is the result of a device link.
 pub fn linked_ids(object: &[u8]) -> Vec<&[u8]> {
-    let ids = Elf::parse(object).and_then(|file| file.section(ID_SECTION)).unwrap_or_default();
-    c_strings(ids).filter_map(|id| id.strip_prefix(LINKED_PREFIX)).collect()
+    let ids = Elf::parse(object)
+        .and_then(|file| file.section(ID_SECTION))
+        .unwrap_or_default();
+    c_strings(ids)
+        .filter_map(|id| id.strip_prefix(LINKED_PREFIX))
+        .collect()
 }
 
 pub fn is_device_runtime(id: impl AsRef<[u8]>) -> bool {
@@ -69,19 +84,30 @@ impl NvccModule<'_> {
     /// `nvcc -r` names its result after the output's path. A compiled module's id starts with a hash:
     /// `_1a2b3c4d_` or, from clang, `__nv_`.
     pub fn is_partial_link(&self) -> bool {
-        let hash = self.id.split(|byte| *byte == b'_').nth(1).unwrap_or_default();
-        let is_compiled = hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
+        let hash = self
+            .id
+            .split(|byte| *byte == b'_')
+            .nth(1)
+            .unwrap_or_default();
+        let is_compiled =
+            hash.is_empty() || (hash.len() == 8 && hash.iter().all(u8::is_ascii_hexdigit));
         !is_compiled
     }
 }
 
 impl<'a> HostSide<'a> {
     fn read(file: &Elf<'a>) -> Parsed<Self> {
-        let mut host = Self { machine: elf::machine(file.bytes)?, ..Self::default() };
+        let mut host = Self {
+            machine: elf::machine(file.bytes)?,
+            ..Self::default()
+        };
         for (name, section) in file.sections() {
             if name == WRAPPER_SECTION.as_bytes() {
                 host.wrapper = file.data(section)?;
-            } else if let Some(kind) = REFERENCE_SECTIONS.iter().position(|known| name == known.as_bytes()) {
+            } else if let Some(kind) = REFERENCE_SECTIONS
+                .iter()
+                .position(|known| name == known.as_bytes())
+            {
                 host.references[kind] = file.data(section)?;
             }
         }
@@ -98,12 +124,21 @@ impl<'a> HostSide<'a> {
         let file = Elf::parse(object)?;
         // A kernel that it only launches has no stub here, and may belong to another image.
         let is_stub = |symbol: &Symbol| symbol.is_defined() && symbol.kind == SymbolKind::Function;
-        let stubs: HashSet<&[u8]> =
-            file.global_symbols(|_| false)?.into_iter().filter(is_stub).map(|symbol| symbol.name).collect();
-        let matches = |patterns: &[NamePattern], name: &[u8]| patterns.iter().any(|pattern| pattern.matches(name));
+        let stubs: HashSet<&[u8]> = file
+            .global_symbols(|_| false)?
+            .into_iter()
+            .filter(is_stub)
+            .map(|symbol| symbol.name)
+            .collect();
+        let matches = |patterns: &[NamePattern], name: &[u8]| {
+            patterns.iter().any(|pattern| pattern.matches(name))
+        };
         let mut kernels = Vec::new();
         // Registration passes each kernel's name as a string.
-        for (_, section) in file.sections().filter(|(name, _)| name.starts_with(b".rodata")) {
+        for (_, section) in file
+            .sections()
+            .filter(|(name, _)| name.starts_with(b".rodata"))
+        {
             let is_launched = |name: &&[u8]| {
                 (stubs.contains(name) && matches(&external, name))
                     || (name.starts_with(b"__nv_static_") && matches(&internal, name))
@@ -116,10 +151,15 @@ impl<'a> HostSide<'a> {
     /// An object that nvlink takes for this module's, up to its fat binary's entries: `size` bytes
     /// that are left to the caller, to spare copying them.
     pub fn carrier_start(&self, size: usize) -> Parsed<Vec<u8>> {
-        let list = |strings: &mut dyn Iterator<Item = &[u8]>| strings.chain([&b"\0"[..]]).collect::<Vec<_>>().join(&0);
+        let list = |strings: &mut dyn Iterator<Item = &[u8]>| {
+            strings.chain([&b"\0"[..]]).collect::<Vec<_>>().join(&0)
+        };
         // `ld -r` leaves padding between the lists that it joins, which nvlink misreads.
         let tidy = self.references.map(|joined| list(&mut c_strings(joined)));
-        let (ids, container) = (list(&mut self.ids.iter().copied()), fatbin::container_header(size));
+        let (ids, container) = (
+            list(&mut self.ids.iter().copied()),
+            fatbin::container_header(size),
+        );
         let mut sections = vec![(ID_SECTION, &ids[..]), (WRAPPER_SECTION, self.wrapper)];
         let listed = (0..tidy.len()).filter(|kind| !self.references[*kind].is_empty());
         sections.extend(listed.map(|kind| (REFERENCE_SECTIONS[kind], &tidy[kind][..])));
@@ -135,10 +175,16 @@ pub struct NamePattern<'a>(pub &'a [u8]);
 impl NamePattern<'_> {
     pub fn matches(&self, name: &[u8]) -> bool {
         let mut parts = split(self.0, b'*');
-        let Some(mut rest) = parts.next().and_then(|prefix| name.strip_prefix(prefix)) else { return false };
-        let Some(mut part) = parts.next() else { return rest.is_empty() };
+        let Some(mut rest) = parts.next().and_then(|prefix| name.strip_prefix(prefix)) else {
+            return false;
+        };
+        let Some(mut part) = parts.next() else {
+            return rest.is_empty();
+        };
         for next in parts {
-            let Some(at) = memchr::memmem::find(rest, part) else { return false };
+            let Some(at) = memchr::memmem::find(rest, part) else {
+                return false;
+            };
             (rest, part) = (&rest[at + part.len()..], next);
         }
         rest.ends_with(part)

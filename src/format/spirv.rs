@@ -14,13 +14,16 @@ pub fn is_spirv(bytes: &[u8]) -> bool {
 /// rspirv refuses a module with an instruction that it does not know, and panics on one whose length is wrong.
 fn declarations(bytes: &[u8]) -> Option<(Vec<u32>, HashSet<u32>)> {
     const HEADER_WORDS: usize = 5;
-    let (words, []) = bytes.as_chunks::<4>() else { return None };
+    let (words, []) = bytes.as_chunks::<4>() else {
+        return None;
+    };
     let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
     let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
     let (mut kept, mut functions) = (header.to_vec(), HashSet::default());
     while let Some(first) = rest.first() {
-        let (instruction, after) =
-            rest.split_at_checked((first >> 16) as usize).filter(|(taken, _)| !taken.is_empty())?;
+        let (instruction, after) = rest
+            .split_at_checked((first >> 16) as usize)
+            .filter(|(taken, _)| !taken.is_empty())?;
         match Op::from_u32(first & 0xffff) {
             Some(Op::EntryPoint) => kept.extend(instruction),
             Some(Op::Decorate) if *instruction.get(2)? == Decoration::LinkageAttributes as u32 => {
@@ -35,20 +38,31 @@ fn declarations(bytes: &[u8]) -> Option<(Vec<u32>, HashSet<u32>)> {
 }
 
 pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
-    let Some((words, functions)) = declarations(bytes) else { return super::malformed("truncated or damaged SPIR-V") };
-    let module = rspirv::dr::load_words(words).map_err(|error| Malformed(format!("damaged SPIR-V: {error}")))?;
+    let Some((words, functions)) = declarations(bytes) else {
+        return super::malformed("truncated or damaged SPIR-V");
+    };
+    let module = rspirv::dr::load_words(words)
+        .map_err(|error| Malformed(format!("damaged SPIR-V: {error}")))?;
     // The parser copies strings, and symbols borrow theirs.
-    let borrow = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).map(|at| &bytes[at..at + name.len()]);
+    let borrow = |name: &str| {
+        memchr::memmem::find(bytes, name.as_bytes()).map(|at| &bytes[at..at + name.len()])
+    };
     let mut symbols = Vec::new();
     for entry in &module.entry_points {
         if let [_, _, Operand::LiteralString(name), ..] = &entry.operands[..] {
-            symbols.extend(borrow(name).map(|name| Symbol::new(name, Binding::Strong, SymbolKind::Kernel)));
+            symbols.extend(
+                borrow(name).map(|name| Symbol::new(name, Binding::Strong, SymbolKind::Kernel)),
+            );
         }
     }
     let kernels: HashSet<&[u8]> = symbols.iter().map(|kernel| kernel.name).collect();
     for decoration in &module.annotations {
-        let [Operand::IdRef(id), _, Operand::LiteralString(name), Operand::LinkageType(linkage)] =
-            &decoration.operands[..]
+        let [
+            Operand::IdRef(id),
+            _,
+            Operand::LiteralString(name),
+            Operand::LinkageType(linkage),
+        ] = &decoration.operands[..]
         else {
             continue;
         };
@@ -59,9 +73,16 @@ pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
             LinkageType::Export => Binding::Strong,
             _ => Binding::Weak,
         };
-        let kind = if functions.contains(id) { SymbolKind::Function } else { SymbolKind::Variable };
-        symbols
-            .extend(borrow(name).filter(|name| !kernels.contains(name)).map(|name| Symbol::new(name, binding, kind)));
+        let kind = if functions.contains(id) {
+            SymbolKind::Function
+        } else {
+            SymbolKind::Variable
+        };
+        symbols.extend(
+            borrow(name)
+                .filter(|name| !kernels.contains(name))
+                .map(|name| Symbol::new(name, binding, kind)),
+        );
     }
     Ok(symbols)
 }

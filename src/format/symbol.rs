@@ -40,7 +40,14 @@ impl SymbolKind {
 
 impl<'a> Symbol<'a> {
     pub fn new(name: &'a [u8], binding: Binding, kind: SymbolKind) -> Self {
-        Self { name, binding, kind, size: 0, hidden: false, copyable: false }
+        Self {
+            name,
+            binding,
+            kind,
+            size: 0,
+            hidden: false,
+            copyable: false,
+        }
     }
 
     pub fn is_defined(&self) -> bool {
@@ -63,7 +70,10 @@ impl Binding {
 pub fn demangle(name: &[u8]) -> String {
     let text = &*String::from_utf8_lossy(super::ptx::original_name(name));
     // ptxas calls a variable that is declared inside a function `$__NAME__NUMBER`.
-    let text = text.strip_prefix("$__").and_then(|inner| inner.rsplit_once("__")).map_or(text, |(name, _)| name);
+    let text = text
+        .strip_prefix("$__")
+        .and_then(|inner| inner.rsplit_once("__"))
+        .map_or(text, |(name, _)| name);
     if let Ok(rust) = rustc_demangle::try_demangle(text) {
         let readable = format!("{rust:#}");
         // C++ variables in namespaces also parse as Rust, with the same result.
@@ -72,7 +82,12 @@ pub fn demangle(name: &[u8]) -> String {
         }
     }
     text.starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(text.as_bytes()).ok()?.demangle().ok())
+        .then(|| {
+            cpp_demangle::Symbol::new(text.as_bytes())
+                .ok()?
+                .demangle()
+                .ok()
+        })
         .flatten()
         .unwrap_or_else(|| text.to_owned())
 }

@@ -26,22 +26,31 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
     let linker = host_linker(program, &options)?;
     // lld wants its flavour first.
     let (flavour, theirs) =
-        theirs.split_at(if theirs.first().is_some_and(|first| first == "-flavor") { theirs.len().min(2) } else { 0 });
+        theirs.split_at(if theirs.first().is_some_and(|first| first == "-flavor") {
+            theirs.len().min(2)
+        } else {
+            0
+        });
     let files = Files::default();
     let inputs = line.open(&files);
     if line.relocatable || !inputs.iter().any(selection::may_have_device_code) {
         let unchanged = linker.args(flavour).args(theirs);
-        return if options.run.dry_run { Ok(print_only(&unchanged)) } else { Err(unchanged.exec()) };
+        return if options.run.dry_run {
+            Ok(print_only(&unchanged))
+        } else {
+            Err(unchanged.exec())
+        };
     }
     cleanup::install();
     options.library_dirs.clone_from(&line.library_dirs);
     options.output = Some(line.output.clone());
     let session = Session::new(&options);
-    let (added, _registration) = device_link(line, inputs, &mut options, &files, &session).inspect_err(|_| {
-        if !files.includes(&line.output) && !options.run.dry_run {
-            output::remove_stale(&line.output);
-        }
-    })?;
+    let (added, _registration) = device_link(line, inputs, &mut options, &files, &session)
+        .inspect_err(|_| {
+            if !files.includes(&line.output) && !options.run.dry_run {
+                output::remove_stale(&line.output);
+            }
+        })?;
     // In front, the registration object draws in the members that it lists, whatever the linker.
     let linker = linker.args(flavour).args(added).args(theirs);
     if options.run.dry_run {
@@ -49,7 +58,8 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
     }
     let mut command = linker.command();
     die_with_parent(&mut command);
-    let status = timeline::time("host linker", || command.status()).cannot("run", &linker.program)?;
+    let status =
+        timeline::time("host linker", || command.status()).cannot("run", &linker.program)?;
     if status.success() {
         check_registered(&line.output)?;
     }
@@ -67,11 +77,21 @@ fn host_linker(program: &Path, options: &Options) -> Result<Invocation> {
     let lld = || {
         Llvm::lld(&options.tools, None)
             .ok()
-            .map(|(lld, _)| Invocation { alias: Some("ld.lld"), ..Invocation::new("ld.lld", &lld.path) })
+            .map(|(lld, _)| Invocation {
+                alias: Some("ld.lld"),
+                ..Invocation::new("ld.lld", &lld.path)
+            })
     };
     let named = |name: &Path| on_path(name).map(|path| Invocation::new("the host linker", &path));
-    let expected = HOST_LINKERS.into_iter().find(|name| program.ends_with(name)).map(Path::new);
-    let wanted = options.tools.host_linker.as_deref().or(expected.filter(|name| *name != "ld"));
+    let expected = HOST_LINKERS
+        .into_iter()
+        .find(|name| program.ends_with(name))
+        .map(Path::new);
+    let wanted = options
+        .tools
+        .host_linker
+        .as_deref()
+        .or(expected.filter(|name| *name != "ld"));
     let found = match (wanted, expected) {
         (Some(wanted), _) => named(wanted),
         (None, Some(ld)) => named(ld).or_else(lld),
@@ -93,45 +113,79 @@ fn device_link(
     files: &Files,
     session: &Session,
 ) -> Result<(Vec<PathBuf>, Option<Registration>)> {
-    let given_runtime =
-        inputs.iter().find(|input| input.name.path.ends_with(DEVICE_RUNTIME)).and_then(|input| input.file);
-    let needed = timeline::time("host resolution", || selection::select(line, inputs, files, &session.jobs))?;
+    let given_runtime = inputs
+        .iter()
+        .find(|input| input.name.path.ends_with(DEVICE_RUNTIME))
+        .and_then(|input| input.file);
+    let needed = timeline::time("host resolution", || {
+        selection::select(line, inputs, files, &session.jobs)
+    })?;
     if needed.entries.is_empty() {
         return Ok((Vec::new(), None));
     }
     let toolkit = Toolkit::find(options)?;
-    let device_runtime =
-        given_runtime.map(Ok).or_else(|| toolkit.library(DEVICE_RUNTIME).map(|path| files.open(&path))).transpose()?;
+    let device_runtime = given_runtime
+        .map(Ok)
+        .or_else(|| {
+            toolkit
+                .library(DEVICE_RUNTIME)
+                .map(|path| files.open(&path))
+        })
+        .transpose()?;
     options.nvcc.is_caller = true;
     options.nvcc.registration = Some(PathBuf::new());
     options.nvcc.device_lto = needed.needs_lto;
     options.debug = needed.has_debug_code;
     // Any host object may launch any kernel.
     options.forwarded.nvlink.push("--ignore-host-info".into());
-    let (options, inputs) =
-        (&*options, Inputs { entries: needed.entries, device_runtime, missing_libraries: Vec::new() });
+    let (options, inputs) = (
+        &*options,
+        Inputs {
+            entries: needed.entries,
+            device_runtime,
+            missing_libraries: Vec::new(),
+        },
+    );
     let links: Vec<Link> = needed
         .targets
         .iter()
-        .map(|target| Link { target, options, inputs: &inputs, files, session, remembers_quick_links: true })
+        .map(|target| Link {
+            target,
+            options,
+            inputs: &inputs,
+            files,
+            session,
+            remembers_quick_links: true,
+        })
         .collect();
     let done = driver::link_all(&links, options, session)?;
     if options.run.dry_run {
         return Ok((vec!["registration.o".into()], None));
     }
     let registration = registration::build(&done, options, &toolkit, session)?;
-    let runtime = device_runtime.filter(|_| registration.uses_runtime).map(|runtime| runtime.path.to_owned());
-    Ok(([registration.object()].into_iter().chain(runtime).collect(), Some(registration)))
+    let runtime = device_runtime
+        .filter(|_| registration.uses_runtime)
+        .map(|runtime| runtime.path.to_owned());
+    Ok((
+        [registration.object()].into_iter().chain(runtime).collect(),
+        Some(registration),
+    ))
 }
 
 /// A shared library links with undefined symbols, and would fail only when it is loaded.
 fn check_registered(image: &Path) -> Result<()> {
     let bytes = crate::tools::map_file(image);
-    let symbols = bytes.as_deref().and_then(|bytes| host::symbols(bytes).ok()).unwrap_or_default();
+    let symbols = bytes
+        .as_deref()
+        .and_then(|bytes| host::symbols(bytes).ok())
+        .unwrap_or_default();
     let is_unregistered = |symbol: &&crate::format::Symbol| {
-        symbol.binding == Binding::Undefined && symbol.name.starts_with(nvcc::REGISTER_PREFIX.as_bytes())
+        symbol.binding == Binding::Undefined
+            && symbol.name.starts_with(nvcc::REGISTER_PREFIX.as_bytes())
     };
-    let Some(symbol) = symbols.iter().find(is_unregistered) else { return Ok(()) };
+    let Some(symbol) = symbols.iter().find(is_unregistered) else {
+        return Ok(());
+    };
     output::remove_stale(image);
     Diagnostic::new(format_args!(
         "{} holds device code that was not linked: {} is undefined",

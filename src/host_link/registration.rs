@@ -56,47 +56,81 @@ pub fn build(
         .map(|(_, linked)| registration::ids(&linked.product.registration))
         .max_by_key(Vec::len)
         .unwrap_or_default();
-    if let Some(id) =
-        ids.iter().find(|id| !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'))
-    {
-        return fail(format_args!("an nvcc object has the damaged module id {id:?}"));
+    if let Some(id) = ids.iter().find(|id| {
+        !id.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$')
+    }) {
+        return fail(format_args!(
+            "an nvcc object has the damaged module id {id:?}"
+        ));
     }
-    let source =
-        format!("#define OBJECTS(X){}\n{SOURCE}", ids.iter().map(|id| format!(" X({id})")).collect::<String>());
+    let source = format!(
+        "#define OBJECTS(X){}\n{SOURCE}",
+        ids.iter().map(|id| format!(" X({id})")).collect::<String>()
+    );
     let images: Vec<_> = done
         .iter()
-        .filter_map(
-            |(link, linked)| {
-                if let Target::Nvptx(sm) = link.target { Some((*sm, &linked.product.image[..])) } else { None }
-            },
-        )
+        .filter_map(|(link, linked)| {
+            if let Target::Nvptx(sm) = link.target {
+                Some((*sm, &linked.product.image[..]))
+            } else {
+                None
+            }
+        })
         .collect();
-    let (compiler, packer, cache) = (compiler(options)?, toolkit.tool("fatbinary")?, Cache::open(options, None));
+    let (compiler, packer, cache) = (
+        compiler(options)?,
+        toolkit.tool("fatbinary")?,
+        Cache::open(options, None),
+    );
     let key = cache.key("registration", |key| {
-        images
-            .iter()
-            .fold(key.with(&source).with([&compiler, &packer].map(|tool| identity(tool))), |key, (sm, image)| {
-                key.with(sm.to_string()).with(image)
-            })
+        images.iter().fold(
+            key.with(&source)
+                .with([&compiler, &packer].map(|tool| identity(tool))),
+            |key, (sm, image)| key.with(sm.to_string()).with(image),
+        )
     });
     let directory = session.scratch.directory("registration")?;
     if let Some(parts) = cache.get(key) {
         directory.write(OBJECT, &parts.concat())?;
     } else {
-        directory
-            .write("image.fatbin", &fatbinary::pack(session, toolkit, &images, fatbinary::Purpose::DeviceLink)?)?;
+        directory.write(
+            "image.fatbin",
+            &fatbinary::pack(session, toolkit, &images, fatbinary::Purpose::DeviceLink)?,
+        )?;
         directory.write("registration.c", source.as_bytes())?;
-        let arguments = ["-x", "c", "-std=gnu99", "-fPIC", "-w", "-pipe", "-c", "registration.c", "-o", OBJECT];
+        let arguments = [
+            "-x",
+            "c",
+            "-std=gnu99",
+            "-fPIC",
+            "-w",
+            "-pipe",
+            "-c",
+            "registration.c",
+            "-o",
+            OBJECT,
+        ];
         let invocation = Invocation::new("the C compiler", &compiler)
             .args(arguments)
             .within(directory.path())
             .about("the registration object");
         let finished = session.run(&invocation)?;
-        match directory.read(OBJECT).filter(|object| finished.status.success() && Elf::parse_complete(object).is_ok()) {
+        match directory
+            .read(OBJECT)
+            .filter(|object| finished.status.success() && Elf::parse_complete(object).is_ok())
+        {
             Some(object) => cache.put(key, &[object]),
-            None => return finished.failure(&invocation, finished.text().lines()).fail(),
+            None => {
+                return finished
+                    .failure(&invocation, finished.text().lines())
+                    .fail();
+            }
         }
     }
     session.clear_progress();
-    Ok(Registration { directory, uses_runtime: ids.iter().any(is_device_runtime) })
+    Ok(Registration {
+        directory,
+        uses_runtime: ids.iter().any(is_device_runtime),
+    })
 }

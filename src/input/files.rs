@@ -28,14 +28,22 @@ fn load(path: &Path) -> std::io::Result<File> {
     let bytes: &[u8] = if metadata.len() > LARGEST_READ && metadata.is_file() {
         // SAFETY: the mapping is only read. A file that changes is caught before anything is
         // published, and one that shrinks ends in our SIGBUS handler.
-        let mapping = unsafe { memmap2::MmapOptions::new().len(metadata.len() as usize).map(&file) }?;
+        let mapping = unsafe {
+            memmap2::MmapOptions::new()
+                .len(metadata.len() as usize)
+                .map(&file)
+        }?;
         // Otherwise each tool's start would copy the mapping and undo it again.
         let _ = mapping.advise(memmap2::Advice::DontFork);
         Box::leak(Box::new(mapping))
     } else {
         memory::read(&file, metadata.len())?.leak()
     };
-    Ok(File { path: Box::leak(path.into()), bytes, stamp: metadata.is_file().then(|| Stamp::new(&metadata)) })
+    Ok(File {
+        path: Box::leak(path.into()),
+        bytes,
+        stamp: metadata.is_file().then(|| Stamp::new(&metadata)),
+    })
 }
 
 impl Files {
@@ -51,7 +59,9 @@ impl Files {
         let file = match load(path) {
             Err(_) if path.as_os_str().as_encoded_bytes().starts_with(b"#") => {
                 let problem = Diagnostic::new(format_args!("cannot open {}", path.display()));
-                return problem.note("a response file has no comments: # starts a file name").fail();
+                return problem
+                    .note("a response file has no comments: # starts a file name")
+                    .fail();
             }
             loaded => &*Box::leak(Box::new(loaded.cannot("open", path)?)),
         };
@@ -69,14 +79,25 @@ impl Files {
 
     /// Whether `path` is one of the files read, under any name.
     pub fn includes(&self, path: &Path) -> bool {
-        Stamp::of(path)
-            .is_some_and(|other| self.all().iter().filter_map(|file| file.stamp).any(|stamp| stamp.is_same_file(other)))
+        Stamp::of(path).is_some_and(|other| {
+            self.all()
+                .iter()
+                .filter_map(|file| file.stamp)
+                .any(|stamp| stamp.is_same_file(other))
+        })
     }
 
     /// What was made from a file that changed may mix its old and new contents.
     pub fn check_unchanged(&self) -> Result<()> {
-        match self.all().iter().find(|file| file.stamp.is_some() && Stamp::of(file.path) != file.stamp) {
-            Some(file) => fail(format_args!("{} changed during the link", file.path.display())),
+        match self
+            .all()
+            .iter()
+            .find(|file| file.stamp.is_some() && Stamp::of(file.path) != file.stamp)
+        {
+            Some(file) => fail(format_args!(
+                "{} changed during the link",
+                file.path.display()
+            )),
             None => Ok(()),
         }
     }

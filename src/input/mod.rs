@@ -29,7 +29,9 @@ pub struct Name {
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.path.display())?;
-        self.member.map_or(Ok(()), |member| write!(f, "({})", String::from_utf8_lossy(member)))
+        self.member.map_or(Ok(()), |member| {
+            write!(f, "({})", String::from_utf8_lossy(member))
+        })
     }
 }
 
@@ -47,12 +49,25 @@ pub struct Entry {
 
 impl Entry {
     pub fn of(file: &'static File) -> Self {
-        let name = Name { path: file.path, member: None };
-        Self { name, bytes: file.bytes, file: Some(file), whole_archive: false, lazy: false }
+        let name = Name {
+            path: file.path,
+            member: None,
+        };
+        Self {
+            name,
+            bytes: file.bytes,
+            file: Some(file),
+            whole_archive: false,
+            lazy: false,
+        }
     }
 
     pub fn with_modes_of(self, spec: &InputSpec) -> Self {
-        Self { whole_archive: spec.whole_archive, lazy: spec.lazy, ..self }
+        Self {
+            whole_archive: spec.whole_archive,
+            lazy: spec.lazy,
+            ..self
+        }
     }
 
     /// Whether it is linked only if something needs it.
@@ -78,8 +93,11 @@ impl Inputs {
             let path = match &spec.location {
                 Location::Path(path) => Some(path.clone()),
                 Location::Library(name) => {
-                    let found = search::device_libraries(name, &directories, spec.static_only).next();
-                    inputs.missing_libraries.extend(found.is_none().then(|| name.clone()));
+                    let found =
+                        search::device_libraries(name, &directories, spec.static_only).next();
+                    inputs
+                        .missing_libraries
+                        .extend(found.is_none().then(|| name.clone()));
                     found
                 }
             };
@@ -96,6 +114,10 @@ impl Inputs {
             self.device_runtime = self.device_runtime.or(Some(file));
             return Ok(());
         }
-        archive::expand(Entry::of(file).with_modes_of(spec), files, &mut self.entries)
+        archive::expand(
+            Entry::of(file).with_modes_of(spec),
+            files,
+            &mut self.entries,
+        )
     }
 }

@@ -6,7 +6,9 @@ use crate::digest::Digest;
 use crate::error::{InputContext, Result, list};
 use crate::format::bitcode::{Bitcode, Description};
 use crate::format::nvcc::{self, NvccModule};
-use crate::format::{self, Binding, Build, FileKind, Format, Module, Parsed, Symbol, SymbolKind, cubin, elf};
+use crate::format::{
+    self, Binding, Build, FileKind, Format, Module, Parsed, Symbol, SymbolKind, cubin, elf,
+};
 use crate::resolve::{Candidate, Inclusion};
 use crate::system::Jobs;
 use crate::target::Target;
@@ -56,31 +58,65 @@ pub struct DeviceLink {
 /// Under `-dlto`, nvlink prefers LTO-IR; without it, it cannot use that at all.
 pub fn best_build(module: &Module, target: &Target, device_lto: bool) -> Option<usize> {
     let usable = |build: &Build| {
-        build.format.fits(build.label.as_ref(), target) && (device_lto || build.format != Format::NvidiaLto)
+        build.format.fits(build.label.as_ref(), target)
+            && (device_lto || build.format != Format::NvidiaLto)
     };
-    let sm = |build: &Build| if let Some(Target::Nvptx(sm)) = build.label { sm.number } else { 0 };
-    let builds = module.builds.iter().enumerate().rev().filter(|(_, build)| usable(build));
+    let sm = |build: &Build| {
+        if let Some(Target::Nvptx(sm)) = build.label {
+            sm.number
+        } else {
+            0
+        }
+    };
+    let builds = module
+        .builds
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, build)| usable(build));
     builds
         .max_by_key(|(_, build)| {
-            (build.format == Format::NvidiaLto, sm(build), build.format.is_machine_code(), &build.label)
+            (
+                build.format == Format::NvidiaLto,
+                sm(build),
+                build.format.is_machine_code(),
+                &build.label,
+            )
         })
         .map(|(position, _)| position)
 }
 
 impl Objects {
-    pub fn read(entries: &[Entry], target: &Target, options: &Options, jobs: &Jobs) -> Result<Self> {
+    pub fn read(
+        entries: &[Entry],
+        target: &Target,
+        options: &Options,
+        jobs: &Jobs,
+    ) -> Result<Self> {
         let target: &'static Target = Box::leak(Box::new(target.clone()));
         let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
         let read = |entry: &Entry| -> Result<_> {
-            let (kind, device) = read_entry(entry, target, options.nvcc.device_lto).in_file(entry.name)?;
-            let linked = if kind == FileKind::HostObject { nvcc::linked_ids(entry.bytes) } else { Vec::new() };
+            let (kind, device) =
+                read_entry(entry, target, options.nvcc.device_lto).in_file(entry.name)?;
+            let linked = if kind == FileKind::HostObject {
+                nvcc::linked_ids(entry.bytes)
+            } else {
+                Vec::new()
+            };
             Ok((kind, device, linked))
         };
-        let mut objects = Self { device: Vec::with_capacity(entries.len()), ..Self::default() };
+        let mut objects = Self {
+            device: Vec::with_capacity(entries.len()),
+            ..Self::default()
+        };
         for (entry, result) in entries.iter().zip(jobs.compute(entries, bytes, read)) {
             let (kind, device, ids) = result?;
-            objects.device_links.extend((!ids.is_empty()).then_some(DeviceLink { entry: *entry, ids }));
-            objects.other.extend((kind != FileKind::Device).then_some((*entry, kind)));
+            objects
+                .device_links
+                .extend((!ids.is_empty()).then_some(DeviceLink { entry: *entry, ids }));
+            objects
+                .other
+                .extend((kind != FileKind::Device).then_some((*entry, kind)));
             objects.device.extend(device);
         }
         Ok(objects)
@@ -94,15 +130,27 @@ fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
     })
 }
 
-fn read_entry(entry: &Entry, target: &'static Target, device_lto: bool) -> Parsed<(FileKind, Vec<Object>)> {
+fn read_entry(
+    entry: &Entry,
+    target: &'static Target,
+    device_lto: bool,
+) -> Parsed<(FileKind, Vec<Object>)> {
     let contents = format::read(entry.bytes)?;
     let mut objects = Vec::with_capacity(contents.modules.len());
     for (position, module) in contents.modules.into_iter().enumerate() {
         let best = best_build(&module, target, device_lto);
         // A module that does not fit is still read, to explain what it would have supplied.
-        let chosen =
-            best.or_else(|| module.builds.iter().position(|build| build.format != Format::NvidiaLto)).unwrap_or(0);
-        let Some(build) = module.builds.get(chosen) else { continue };
+        let chosen = best
+            .or_else(|| {
+                module
+                    .builds
+                    .iter()
+                    .position(|build| build.format != Format::NvidiaLto)
+            })
+            .unwrap_or(0);
+        let Some(build) = module.builds.get(chosen) else {
+            continue;
+        };
         let bytes = unpack(build)?;
         let (format, is_bare) = (build.format, std::ptr::eq(bytes, entry.bytes));
         let fits = match (elf::is_linked(bytes), &build.label) {
@@ -113,16 +161,46 @@ fn read_entry(entry: &Entry, target: &'static Target, device_lto: bool) -> Parse
         // Only nvlink reads LTO-IR, but nvcc usually puts the same code beside it as PTX.
         let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
         let mut symbols = match module.builds.iter().find(is_twin) {
-            Some(twin) if format == Format::NvidiaLto && module.nvcc.is_some() => twin.format.symbols(unpack(twin)?)?,
+            Some(twin) if format == Format::NvidiaLto && module.nvcc.is_some() => {
+                twin.format.symbols(unpack(twin)?)?
+            }
             _ => format.symbols(bytes)?,
         };
         // As a symbol, the id keeps a second copy of an nvcc object out of the link.
-        symbols.extend(module.nvcc.as_ref().map(|nvcc| Symbol::new(nvcc.id, Binding::Strong, SymbolKind::Variable)));
-        let container = (!is_bare).then(|| Box::new(Container { module, build: chosen, position }));
+        symbols.extend(
+            module
+                .nvcc
+                .as_ref()
+                .map(|nvcc| Symbol::new(nvcc.id, Binding::Strong, SymbolKind::Variable)),
+        );
+        let container = (!is_bare).then(|| {
+            Box::new(Container {
+                module,
+                build: chosen,
+                position,
+            })
+        });
         let (digest, description) = (OnceLock::new(), OnceLock::new());
-        objects.push(Object { entry: *entry, format, bytes, symbols, container, target, fits, digest, description });
+        objects.push(Object {
+            entry: *entry,
+            format,
+            bytes,
+            symbols,
+            container,
+            target,
+            fits,
+            digest,
+            description,
+        });
     }
-    Ok((contents.kind, if objects.len() > 1 { super::partial_link::absorb(objects) } else { objects }))
+    Ok((
+        contents.kind,
+        if objects.len() > 1 {
+            super::partial_link::absorb(objects)
+        } else {
+            objects
+        },
+    ))
 }
 
 impl Object {
@@ -131,7 +209,9 @@ impl Object {
     }
 
     pub fn build(&self) -> Option<&Build<'static>> {
-        self.container.as_ref().map(|container| &container.module.builds[container.build])
+        self.container
+            .as_ref()
+            .map(|container| &container.module.builds[container.build])
     }
 
     pub fn nvcc(&self) -> Option<&NvccModule<'static>> {
@@ -145,14 +225,22 @@ impl Object {
 
     /// Makes an nvcc object stand for another module as well.
     pub(super) fn register_too(&mut self, id: &'static [u8]) {
-        if let Some(nvcc) = self.container.as_mut().and_then(|container| container.module.nvcc.as_mut()) {
+        if let Some(nvcc) = self
+            .container
+            .as_mut()
+            .and_then(|container| container.module.nvcc.as_mut())
+        {
             nvcc.host.ids.push(id);
         }
     }
 
     /// The kernels that an nvcc object's host code registers and launches.
     pub fn launched_kernels(&self) -> Result<Vec<&'static [u8]>> {
-        self.nvcc().map_or(Ok(Vec::new()), |nvcc| nvcc.host.launched_kernels(self.entry.bytes)).in_file(self.name())
+        self.nvcc()
+            .map_or(Ok(Vec::new()), |nvcc| {
+                nvcc.host.launched_kernels(self.entry.bytes)
+            })
+            .in_file(self.name())
     }
 
     pub fn is_bitcode(&self) -> bool {
@@ -166,16 +254,25 @@ impl Object {
 
     pub fn digest(&self) -> Digest {
         // Still compressed, it is a fifth of the size.
-        let packed = self.build().map(|build| build.entry).filter(|entry| !entry.is_empty());
-        *self.digest.get_or_init(|| Digest::of(packed.unwrap_or(self.bytes)))
+        let packed = self
+            .build()
+            .map(|build| build.entry)
+            .filter(|entry| !entry.is_empty());
+        *self
+            .digest
+            .get_or_init(|| Digest::of(packed.unwrap_or(self.bytes)))
     }
 
     /// What bitcode says of itself. Only for bitcode.
     pub fn description(&self) -> Result<&Description<'static>> {
-        let description = self
-            .description
-            .get_or_init(|| Box::new(Bitcode::parse(self.bytes).and_then(|bitcode| bitcode.describe())));
-        description.as_ref().as_ref().map_err(Clone::clone).in_file(self.name())
+        let description = self.description.get_or_init(|| {
+            Box::new(Bitcode::parse(self.bytes).and_then(|bitcode| bitcode.describe()))
+        });
+        description
+            .as_ref()
+            .as_ref()
+            .map_err(Clone::clone)
+            .in_file(self.name())
     }
 
     pub fn built_for(&self) -> Result<Option<Target>> {
@@ -189,12 +286,21 @@ impl Object {
     /// What it has, for a message: "sm_80" or "sm_80, sm_90 (PTX)".
     pub fn offers(&self) -> String {
         let describe = |format: Format, target: Option<Target>| {
-            let target = target.map_or_else(|| format.vendor().to_string(), |target| target.to_string());
-            if format.is_machine_code() { target } else { format!("{target} ({})", format.name()) }
+            let target =
+                target.map_or_else(|| format.vendor().to_string(), |target| target.to_string());
+            if format.is_machine_code() {
+                target
+            } else {
+                format!("{target} ({})", format.name())
+            }
         };
         match &self.container {
             Some(container) => list(
-                container.module.builds.iter().map(|build| describe(build.format, build.built_for().ok().flatten())),
+                container
+                    .module
+                    .builds
+                    .iter()
+                    .map(|build| describe(build.format, build.built_for().ok().flatten())),
             ),
             None => describe(self.format, self.built_for().ok().flatten()),
         }
@@ -215,7 +321,9 @@ impl Object {
 
     /// What its code defines. An nvcc object's id is among its symbols, and is not one of these.
     pub fn definitions(&self) -> impl Iterator<Item = &Symbol<'static>> {
-        self.symbols.iter().filter(|symbol| symbol.is_defined() && Some(symbol.name) != self.registration())
+        self.symbols
+            .iter()
+            .filter(|symbol| symbol.is_defined() && Some(symbol.name) != self.registration())
     }
 
     pub fn symbol(&self, name: &[u8]) -> Option<&Symbol<'static>> {
@@ -244,7 +352,9 @@ impl Candidate<'static> for Object {
     /// Damaged code counts as fitting, so that its damage is reported if it is chosen.
     fn fits(&self) -> bool {
         *self.fits.get_or_init(|| {
-            self.built_for().map_or(true, |built_for| self.format.fits(built_for.as_ref(), self.target))
+            self.built_for().map_or(true, |built_for| {
+                self.format.fits(built_for.as_ref(), self.target)
+            })
         })
     }
 

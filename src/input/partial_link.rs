@@ -14,10 +14,15 @@ pub fn absorb(modules: Vec<Object>) -> Vec<Object> {
     let mut partial: Option<(usize, HashSet<&[u8]>)> = None;
     for module in modules {
         match (&partial, module.registration()) {
-            (Some((at, defined)), Some(id)) if covers(&kept[*at], defined, &module) => kept[*at].register_too(id),
+            (Some((at, defined)), Some(id)) if covers(&kept[*at], defined, &module) => {
+                kept[*at].register_too(id)
+            }
             _ => {
                 if module.nvcc().is_some_and(|nvcc| nvcc.is_partial_link()) && module.fits() {
-                    partial = Some((kept.len(), module.definitions().map(|symbol| symbol.name).collect()));
+                    partial = Some((
+                        kept.len(),
+                        module.definitions().map(|symbol| symbol.name).collect(),
+                    ));
                 }
                 kept.push(module);
             }
@@ -29,10 +34,20 @@ pub fn absorb(modules: Vec<Object>) -> Vec<Object> {
 /// A module stays if it adds something, and if linking it cannot define anything twice.
 fn covers(partial: &Object, defined: &HashSet<&[u8]>, module: &Object) -> bool {
     let is_known = |symbol: &Symbol| defined.contains(symbol.name);
-    let shares_a_name = module.definitions().any(|symbol| symbol.binding == Binding::Strong && is_known(symbol));
+    let shares_a_name = module
+        .definitions()
+        .any(|symbol| symbol.binding == Binding::Strong && is_known(symbol));
     // The host finds a module's static kernels and variables by local names that hold its id.
-    let has_statics = |code: &Object| module.registration().is_some_and(|id| memmem::find(code.bytes, id).is_some());
+    let has_statics = |code: &Object| {
+        module
+            .registration()
+            .is_some_and(|id| memmem::find(code.bytes, id).is_some())
+    };
     partial.format == Format::NvidiaLto
         || shares_a_name
-        || if has_statics(module) { has_statics(partial) } else { module.definitions().all(is_known) }
+        || if has_statics(module) {
+            has_statics(partial)
+        } else {
+            module.definitions().all(is_known)
+        }
 }

@@ -7,14 +7,22 @@ use std::path::PathBuf;
 
 /// Each `-L` directory, after its subdirectories that are named for the target.
 pub fn directories(library_dirs: &[PathBuf], target: Option<&Target>) -> Vec<PathBuf> {
-    let mut names: Vec<String> = target.iter().flat_map(|target| [target.to_string(), target.file_name()]).collect();
+    let mut names: Vec<String> = target
+        .iter()
+        .flat_map(|target| [target.to_string(), target.file_name()])
+        .collect();
     if let Some(Target::Amdgpu(id)) = target {
         names.push(id.processor.clone());
     }
     names.dedup();
     library_dirs
         .iter()
-        .flat_map(|directory| names.iter().map(|name| directory.join(name)).chain([directory.clone()]))
+        .flat_map(|directory| {
+            names
+                .iter()
+                .map(|name| directory.join(name))
+                .chain([directory.clone()])
+        })
         .collect()
 }
 
@@ -26,13 +34,23 @@ pub fn matches<'a>(
 ) -> impl Iterator<Item = PathBuf> + use<'a> {
     let file_names: Vec<OsString> = match name.as_bytes().strip_prefix(b":") {
         Some(exact) => vec![OsStr::from_bytes(exact).to_owned()],
-        None => {
-            suffixes.iter().map(|suffix| [OsStr::new("lib"), name, OsStr::new(suffix)].into_iter().collect()).collect()
-        }
+        None => suffixes
+            .iter()
+            .map(|suffix| {
+                [OsStr::new("lib"), name, OsStr::new(suffix)]
+                    .into_iter()
+                    .collect()
+            })
+            .collect(),
     };
     directories
         .iter()
-        .flat_map(move |directory| file_names.iter().map(|name| directory.join(name)).collect::<Vec<_>>())
+        .flat_map(move |directory| {
+            file_names
+                .iter()
+                .map(|name| directory.join(name))
+                .collect::<Vec<_>>()
+        })
         .filter(|path| path.is_file())
 }
 
@@ -43,5 +61,8 @@ pub fn device_libraries<'a>(
     directories: &'a [PathBuf],
     static_only: bool,
 ) -> impl Iterator<Item = PathBuf> {
-    [".a"].into_iter().chain((!static_only).then_some(".so")).flat_map(|suffix| matches(name, directories, &[suffix]))
+    [".a"]
+        .into_iter()
+        .chain((!static_only).then_some(".so"))
+        .flat_map(|suffix| matches(name, directories, &[suffix]))
 }

@@ -35,19 +35,45 @@ impl Amdgpu {
     pub fn new(selection: &Selection, id: &TargetId) -> Result<Self> {
         let options = selection.options;
         let (lld, library) = Llvm::lld(&options.tools, selection.newest_bitcode())?;
-        let features: Vec<String> = id.fixed_features().map(|(name, sign)| format!("{sign}{name}")).collect();
-        let mut arguments: Vec<OsString> = vec![if options.relocatable { "-r" } else { "-shared" }.into()];
-        arguments.extend((!options.relocatable && !options.allow_undefined).then(|| "--no-undefined".into()));
-        arguments.extend((!features.is_empty()).then(|| format!("-plugin-opt=-mattr={}", features.join(",")).into()));
-        arguments.extend(partitions(selection)?.map(|count| format!("--lto-partitions={count}").into()));
-        arguments.extend(selection.roots.iter().flat_map(|root| ["-u".into(), OsStr::from_bytes(root).to_owned()]));
-        arguments.extend(options.forwarded.lld.iter().chain(&options.forwarded.unknown).cloned());
+        let features: Vec<String> = id
+            .fixed_features()
+            .map(|(name, sign)| format!("{sign}{name}"))
+            .collect();
+        let mut arguments: Vec<OsString> =
+            vec![if options.relocatable { "-r" } else { "-shared" }.into()];
+        arguments.extend(
+            (!options.relocatable && !options.allow_undefined).then(|| "--no-undefined".into()),
+        );
+        arguments.extend(
+            (!features.is_empty())
+                .then(|| format!("-plugin-opt=-mattr={}", features.join(",")).into()),
+        );
+        arguments
+            .extend(partitions(selection)?.map(|count| format!("--lto-partitions={count}").into()));
+        arguments.extend(
+            selection
+                .roots
+                .iter()
+                .flat_map(|root| ["-u".into(), OsStr::from_bytes(root).to_owned()]),
+        );
+        arguments.extend(
+            options
+                .forwarded
+                .lld
+                .iter()
+                .chain(&options.forwarded.unknown)
+                .cloned(),
+        );
         arguments.extend([
             format!("-plugin-opt=mcpu={}", id.processor).into(),
             "--no-demangle".into(),
             "--no-color-diagnostics".into(),
         ]);
-        Ok(Self { lld, library, arguments })
+        Ok(Self {
+            lld,
+            library,
+            arguments,
+        })
     }
 
     fn invocation(&self, selection: &Selection) -> Invocation {
@@ -55,7 +81,11 @@ impl Amdgpu {
             .args(&self.arguments)
             .about(selection.options.output_path().display());
         // lld takes its flavour from its name.
-        Invocation { alias: Some("ld.lld"), threads_option: Some("--threads="), ..invocation }
+        Invocation {
+            alias: Some("ld.lld"),
+            threads_option: Some("--threads="),
+            ..invocation
+        }
     }
 }
 
@@ -65,9 +95,14 @@ fn partitions(selection: &Selection) -> Result<Option<usize>> {
         kernels += object.kernels()?.len();
         bytes += object.bytes.len();
     }
-    let count = (kernels / KERNELS_PER_PARTITION).min(bytes / BYTES_PER_PARTITION).min(MAX_PARTITIONS);
+    let count = (kernels / KERNELS_PER_PARTITION)
+        .min(bytes / BYTES_PER_PARTITION)
+        .min(MAX_PARTITIONS);
     let options = selection.options;
-    Ok((count > 1 && options.lto.partitions.is_none() && options.lto.emit.is_none() && !options.relocatable)
+    Ok((count > 1
+        && options.lto.partitions.is_none()
+        && options.lto.emit.is_none()
+        && !options.relocatable)
         .then_some(count))
 }
 
@@ -76,10 +111,16 @@ fn reserve<'a>(selection: &Selection<'a>) -> Vec<&'a Object> {
     if !selection.chosen().any(|(_, object)| object.is_bitcode()) {
         return Vec::new();
     }
-    let unchosen = selection.objects.iter().zip(&selection.resolution.reasons).filter(|(_, reason)| reason.is_none());
+    let unchosen = selection
+        .objects
+        .iter()
+        .zip(&selection.resolution.reasons)
+        .filter(|(_, reason)| reason.is_none());
     unchosen
         .map(|(object, _)| object)
-        .filter(|object| object.inclusion() == Inclusion::IfNeeded && object.format.vendor() == Vendor::Amd)
+        .filter(|object| {
+            object.inclusion() == Inclusion::IfNeeded && object.format.vendor() == Vendor::Amd
+        })
         .collect()
 }
 
@@ -88,8 +129,16 @@ fn archive(members: &[&Object]) -> Vec<u8> {
     let mut archive = object::archive::MAGIC.to_vec();
     for (number, member) in members.iter().enumerate() {
         archive.extend(
-            format!("{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", format!("{number}/"), 0, 0, 0, 644, member.bytes.len())
-                .bytes(),
+            format!(
+                "{:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n",
+                format!("{number}/"),
+                0,
+                0,
+                0,
+                644,
+                member.bytes.len()
+            )
+            .bytes(),
         );
         archive.extend(member.bytes);
         archive.resize(archive.len().next_multiple_of(2), b'\n');
@@ -113,7 +162,12 @@ impl Backend for Amdgpu {
             .chosen
             .iter()
             .map(|index| context.selection.objects[*index].name().to_string());
-        Ok(vec![self.invocation(context.selection).args(names).about("").to_string()])
+        Ok(vec![
+            self.invocation(context.selection)
+                .args(names)
+                .about("")
+                .to_string(),
+        ])
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
@@ -129,7 +183,11 @@ impl Backend for Amdgpu {
         }
         let mut reserve = reserve(selection);
         let bytes = reserve.iter().map(|object| object.bytes.len()).sum();
-        let mut fits = context.session.jobs.compute(&reserve, bytes, |object| object.fits()).into_iter();
+        let mut fits = context
+            .session
+            .jobs
+            .compute(&reserve, bytes, |object| object.fits())
+            .into_iter();
         reserve.retain(|_| fits.next().unwrap_or(false));
         inputs.push(directory.write(RESERVE, &archive(&reserve))?);
         let mut list = OsString::from("@");
@@ -140,15 +198,29 @@ impl Backend for Amdgpu {
             .args(["-m", "elf64_amdgpu", "-o"])
             .args([directory.path().join(IMAGE).into(), list]);
         let finished = context.session.run(&invocation)?;
-        let mut messages = finished.text().replace(&format!("{}/", directory.path().display()), "");
-        for (number, object) in reserve.iter().enumerate().filter(|_| finished.text().contains(RESERVE)) {
-            messages = messages.replace(&format!("{RESERVE}({number})"), &object.name().to_string());
+        let mut messages = finished
+            .text()
+            .replace(&format!("{}/", directory.path().display()), "");
+        for (number, object) in reserve
+            .iter()
+            .enumerate()
+            .filter(|_| finished.text().contains(RESERVE))
+        {
+            messages =
+                messages.replace(&format!("{RESERVE}({number})"), &object.name().to_string());
         }
-        let image = directory.read(IMAGE).or_else(|| directory.read(&format!("{IMAGE}.lto.s")));
+        let image = directory
+            .read(IMAGE)
+            .or_else(|| directory.read(&format!("{IMAGE}.lto.s")));
         match image.filter(|image| {
-            finished.status.success() && (options.lto.emit.is_some() || Elf::parse_complete(image).is_ok())
+            finished.status.success()
+                && (options.lto.emit.is_some() || Elf::parse_complete(image).is_ok())
         }) {
-            Some(image) => Ok(Outcome::Linked(Product { image: Image::Owned(image), messages, ..Product::default() })),
+            Some(image) => Ok(Outcome::Linked(Product {
+                image: Image::Owned(image),
+                messages,
+                ..Product::default()
+            })),
             None => Err(explain(
                 selection,
                 &messages,
@@ -169,7 +241,13 @@ fn explain(selection: &Selection, messages: &str, otherwise: Diagnostic) -> Erro
         .lines()
         .filter(|line| line.contains("error: undefined "))
         .filter_map(|line| line.split_once("symbol: "));
-    let mut problems: Vec<Diagnostic> = unknown.map(|word| crate::cli::unknown_option(word)).collect();
+    let mut problems: Vec<Diagnostic> = unknown
+        .map(|word| crate::cli::unknown_option(word))
+        .collect();
     problems.extend(undefined.map(|(_, name)| diagnose::undefined(selection, name.as_bytes())));
-    Error::Reported(if problems.is_empty() { vec![otherwise] } else { problems })
+    Error::Reported(if problems.is_empty() {
+        vec![otherwise]
+    } else {
+        problems
+    })
 }

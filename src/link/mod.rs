@@ -46,7 +46,11 @@ pub trait Backend: Sync {
 
     /// The kernels that the image must have.
     fn expected_kernels(&self, selection: &Selection) -> Result<Vec<&'static [u8]>> {
-        Ok(selection.chosen().map(|(_, object)| object.kernels()).collect::<Result<Vec<_>>>()?.concat())
+        Ok(selection
+            .chosen()
+            .map(|(_, object)| object.kernels())
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     /// What the user should know of a link that worked, beyond what its tools said.
@@ -66,6 +70,12 @@ pub fn backend(selection: &Selection, toolkit: Option<&Toolkit>) -> Result<Box<d
 
 fn reject_unknown_options(selection: &Selection) -> Result<()> {
     crate::error::Error::unless_empty(
-        selection.options.forwarded.unknown.iter().map(|word| crate::cli::unknown_option(word)).collect(),
+        selection
+            .options
+            .forwarded
+            .unknown
+            .iter()
+            .map(|word| crate::cli::unknown_option(word))
+            .collect(),
     )
 }

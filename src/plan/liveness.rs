@@ -40,10 +40,16 @@ fn nodes(object: &Object) -> Parsed<Vec<Node>> {
             // nvlink keeps a function whose address is taken anywhere, and wants every variable.
             let node = |node: crate::format::cubin::Node<'static>| Node {
                 name: (!node.local).then_some(node.name),
-                is_root: node.address_taken || matches!(node.kind, Some(SymbolKind::Kernel | SymbolKind::Variable)),
+                is_root: node.address_taken
+                    || matches!(node.kind, Some(SymbolKind::Kernel | SymbolKind::Variable)),
                 uses: node.mentions,
             };
-            Cubin::parse(object.bytes)?.graph()?.nodes.into_iter().map(node).collect()
+            Cubin::parse(object.bytes)?
+                .graph()?
+                .nodes
+                .into_iter()
+                .map(node)
+                .collect()
         }
         Format::Ptx => {
             let program = Program::parse(&[object.bytes])?;
@@ -63,22 +69,36 @@ fn nodes(object: &Object) -> Parsed<Vec<Node>> {
 impl Liveness {
     pub fn new(selection: &Selection, jobs: &Jobs) -> Result<Self> {
         let objects: Vec<&Object> = selection.chosen().map(|(_, object)| object).collect();
-        let bytes = objects.iter().filter(|object| !object.is_bitcode()).map(|object| object.bytes.len()).sum();
+        let bytes = objects
+            .iter()
+            .filter(|object| !object.is_bitcode())
+            .map(|object| object.bytes.len())
+            .sum();
         let graphs = jobs
-            .compute(&objects, bytes, |object| nodes(object).in_file(object.name()))
+            .compute(&objects, bytes, |object| {
+                nodes(object).in_file(object.name())
+            })
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
         let all_nodes = || {
             graphs.iter().enumerate().flat_map(|(graph, nodes)| {
-                nodes.iter().enumerate().map(move |(at, node)| (Place::Node(graph, at), node))
+                nodes
+                    .iter()
+                    .enumerate()
+                    .map(move |(at, node)| (Place::Node(graph, at), node))
             })
         };
         // A name leads to all its definitions, since nvlink may take any weak one.
         let mut bearers: HashMap<&[u8], Vec<Place>> = HashMap::default();
         for (place, node) in all_nodes().filter(|(_, node)| !node.uses.is_empty()) {
-            bearers.entry(node.name.unwrap_or_default()).or_default().push(place);
+            bearers
+                .entry(node.name.unwrap_or_default())
+                .or_default()
+                .push(place);
         }
-        let roots = all_nodes().filter(|(_, node)| node.is_root).map(|(place, _)| place);
+        let roots = all_nodes()
+            .filter(|(_, node)| node.is_root)
+            .map(|(place, _)| place);
         let from_bitcode: Vec<&[u8]> = objects
             .iter()
             .filter(|object| object.is_bitcode())
@@ -86,26 +106,59 @@ impl Liveness {
             .map(|symbol| symbol.name)
             .collect();
         let mut wanted_from_bitcode: HashSet<_> = selection.roots.iter().copied().collect();
-        let named = selection.roots.iter().chain(&from_bitcode).map(|name| Place::Name(name));
+        let named = selection
+            .roots
+            .iter()
+            .chain(&from_bitcode)
+            .map(|name| Place::Name(name));
         let reached = reachable(roots.chain(named), |place| match *place {
             Place::Name(name) => bearers.get(name).cloned().unwrap_or_default(),
             Place::Node(graph, at) => {
                 let (nodes, node) = (&graphs[graph], &graphs[graph][at]);
                 wanted_from_bitcode.extend(
-                    node.uses.iter().filter_map(|used| nodes[*used].name).chain(node.name.filter(|_| node.is_root)),
+                    node.uses
+                        .iter()
+                        .filter_map(|used| nodes[*used].name)
+                        .chain(node.name.filter(|_| node.is_root)),
                 );
-                let place_of = |used: &usize| nodes[*used].name.map_or(Place::Node(graph, *used), Place::Name);
-                node.uses.iter().map(place_of).chain(node.name.map(Place::Name)).collect()
+                let place_of = |used: &usize| {
+                    nodes[*used]
+                        .name
+                        .map_or(Place::Node(graph, *used), Place::Name)
+                };
+                node.uses
+                    .iter()
+                    .map(place_of)
+                    .chain(node.name.map(Place::Name))
+                    .collect()
             }
         });
         let mut live: HashSet<_> = reached
             .into_iter()
-            .filter_map(|place| if let Place::Name(name) = place { Some(name) } else { None })
+            .filter_map(|place| {
+                if let Place::Name(name) = place {
+                    Some(name)
+                } else {
+                    None
+                }
+            })
             .collect();
-        let is_blind = selection.options.relocatable || objects.iter().any(|object| object.format == Format::NvidiaLto);
+        let is_blind = selection.options.relocatable
+            || objects
+                .iter()
+                .any(|object| object.format == Format::NvidiaLto);
         if is_blind {
-            live.extend(objects.iter().flat_map(|object| &object.symbols).map(|symbol| symbol.name));
+            live.extend(
+                objects
+                    .iter()
+                    .flat_map(|object| &object.symbols)
+                    .map(|symbol| symbol.name),
+            );
         }
-        Ok(Self { live, wanted_from_bitcode, is_blind })
+        Ok(Self {
+            live,
+            wanted_from_bitcode,
+            is_blind,
+        })
     }
 }

@@ -62,10 +62,19 @@ struct Casting<'a> {
 }
 
 pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
-    let modules: Vec<(usize, &Object)> = selection.chosen().filter(|(_, object)| object.is_bitcode()).collect();
+    let modules: Vec<(usize, &Object)> = selection
+        .chosen()
+        .filter(|(_, object)| object.is_bitcode())
+        .collect();
     let groups = [modules.iter().map(|(index, _)| *index).collect::<Vec<_>>()];
     let (mentions, unit_of) = (HashMap::default(), HashMap::default());
-    let mut casting = Casting { selection, liveness, mentions, unit_of, host_names: Vec::new() };
+    let mut casting = Casting {
+        selection,
+        liveness,
+        mentions,
+        unit_of,
+        host_names: Vec::new(),
+    };
     for (index, object) in &modules {
         for symbol in &object.symbols {
             let mentions = casting.mentions.entry(symbol.name).or_default();
@@ -74,13 +83,26 @@ pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
         }
     }
     for (number, group) in groups.iter().enumerate() {
-        casting.unit_of.extend(group.iter().map(|index| (*index, number)));
+        casting
+            .unit_of
+            .extend(group.iter().map(|index| (*index, number)));
     }
-    for (entry, _) in selection.other.iter().filter(|(_, kind)| *kind == FileKind::HostObject) {
-        casting.host_names.extend(host::device_references(entry.bytes).unwrap_or_default());
+    for (entry, _) in selection
+        .other
+        .iter()
+        .filter(|(_, kind)| *kind == FileKind::HostObject)
+    {
+        casting
+            .host_names
+            .extend(host::device_references(entry.bytes).unwrap_or_default());
     }
     let unit = |group: &Vec<usize>| {
-        Ok(Unit { modules: group.iter().map(|index| casting.module(*index)).collect::<Result<_>>()? })
+        Ok(Unit {
+            modules: group
+                .iter()
+                .map(|index| casting.module(*index))
+                .collect::<Result<_>>()?,
+        })
     };
     groups.iter().map(unit).collect()
 }
@@ -89,34 +111,62 @@ impl Casting<'_> {
     fn module(&self, index: usize) -> Result<UnitModule> {
         let object = &self.selection.objects[index];
         let kernels: HashSet<&[u8]> = object.kernels()?.into_iter().collect();
-        let roles = object.symbols.iter().map(|symbol| self.role(index, symbol, kernels.contains(symbol.name)));
-        Ok(UnitModule { object: index, roles: roles.collect() })
+        let roles = object
+            .symbols
+            .iter()
+            .map(|symbol| self.role(index, symbol, kernels.contains(symbol.name)));
+        Ok(UnitModule {
+            object: index,
+            roles: roles.collect(),
+        })
     }
 
     fn role(&self, index: usize, symbol: &Symbol, is_kernel: bool) -> Role {
         let (mentions, lto) = (&self.mentions[symbol.name], &self.selection.options.lto);
         let Some(winner) = self.selection.resolution.definition(symbol.name) else {
             let is_required = || {
-                mentions.objects.iter().any(|other| is_strong_reference(&self.selection.objects[*other], symbol.name))
+                mentions
+                    .objects
+                    .iter()
+                    .any(|other| is_strong_reference(&self.selection.objects[*other], symbol.name))
             };
-            let is_null = symbol.binding == Binding::WeakUndefined && !self.liveness.is_blind && !is_required();
+            let is_null = symbol.binding == Binding::WeakUndefined
+                && !self.liveness.is_blind
+                && !is_required();
             return if is_null { Role::Null } else { Role::Import };
         };
         let is_variable = symbol.kind == SymbolKind::Variable;
-        let is_visible = !symbol.hidden && !lto.exports_only_roots && (is_variable || lto.emit.is_some());
+        let is_visible =
+            !symbol.hidden && !lto.exports_only_roots && (is_variable || lto.emit.is_some());
         let is_wanted = || {
             self.liveness.is_blind
                 || self.liveness.wanted_from_bitcode.contains(symbol.name)
-                || (is_variable && self.host_names.iter().any(|pattern| pattern.matches(symbol.name)))
+                || (is_variable
+                    && self
+                        .host_names
+                        .iter()
+                        .any(|pattern| pattern.matches(symbol.name)))
         };
         match symbol.binding {
             Binding::Undefined | Binding::WeakUndefined => Role::Import,
             // LLVM and nvlink each merge commons to the largest.
             Binding::Common if winner.binding == Binding::Common => Role::Export,
             _ if winner.input == index && (is_kernel || is_visible || is_wanted()) => Role::Export,
-            _ if winner.binding == Binding::Weak && !mentions.needs_the_one && !is_kernel && !is_visible => Role::Copy,
+            _ if winner.binding == Binding::Weak
+                && !mentions.needs_the_one
+                && !is_kernel
+                && !is_visible =>
+            {
+                Role::Copy
+            }
             _ if winner.input != index => Role::Discard,
-            _ if mentions.objects.iter().any(|other| self.unit_of[other] != self.unit_of[&index]) => Role::Export,
+            _ if mentions
+                .objects
+                .iter()
+                .any(|other| self.unit_of[other] != self.unit_of[&index]) =>
+            {
+                Role::Export
+            }
             _ if mentions.objects.len() > 1 || is_openmp_runtime(symbol.name) => Role::Share,
             _ => Role::Private,
         }
@@ -124,7 +174,9 @@ impl Casting<'_> {
 }
 
 fn is_strong_reference(object: &Object, name: &[u8]) -> bool {
-    object.symbol(name).is_some_and(|symbol| symbol.binding == Binding::Undefined)
+    object
+        .symbol(name)
+        .is_some_and(|symbol| symbol.binding == Binding::Undefined)
 }
 
 /// LLVM's OpenMP pass adds calls to these, and gives up an optimisation if their bodies are gone.

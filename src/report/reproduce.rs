@@ -24,24 +24,48 @@ fn relocated(path: &Path) -> PathBuf {
 
 /// `targets` are those of the link, each with its own options.
 pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files) -> Result<()> {
-    let Some(destination) = &options.reports.reproduce else { return Ok(()) };
-    let Some(name) = destination.file_stem().map(Path::new) else { return fail("--reproduce needs a file name") };
-    let mut contents: BTreeMap<PathBuf, std::borrow::Cow<[u8]>> =
-        files.all().iter().map(|file| (relocated(file.path), file.bytes.into())).collect();
+    let Some(destination) = &options.reports.reproduce else {
+        return Ok(());
+    };
+    let Some(name) = destination.file_stem().map(Path::new) else {
+        return fail("--reproduce needs a file name");
+    };
+    let mut contents: BTreeMap<PathBuf, std::borrow::Cow<[u8]>> = files
+        .all()
+        .iter()
+        .map(|file| (relocated(file.path), file.bytes.into()))
+        .collect();
     for (target, options) in targets {
         let word = |word: &Word| match word {
             Word::Text(text) => text.clone(),
             Word::Path(path) => relocated(path).into(),
         };
         let mut words: Vec<OsString> = options.replay.iter().map(word).collect();
-        let output = options.output_path().file_name().unwrap_or("a.out".as_ref());
+        let output = options
+            .output_path()
+            .file_name()
+            .unwrap_or("a.out".as_ref());
         words.extend(match options.targets.is_virtual {
             true => vec!["--register-link-binaries=registration.c".into()],
-            false => vec!["-arch".into(), target.to_string().into(), "-o".into(), output.into()],
+            false => vec![
+                "-arch".into(),
+                target.to_string().into(),
+                "-o".into(),
+                output.into(),
+            ],
         });
-        words.extend(options.nvcc.registration.as_ref().map(|_| "--register-link-binaries=registration.c".into()));
-        let file =
-            if targets.len() == 1 { "response.txt".to_owned() } else { format!("response.{}.txt", target.file_name()) };
+        words.extend(
+            options
+                .nvcc
+                .registration
+                .as_ref()
+                .map(|_| "--register-link-binaries=registration.c".into()),
+        );
+        let file = if targets.len() == 1 {
+            "response.txt".to_owned()
+        } else {
+            format!("response.{}.txt", target.file_name())
+        };
         contents.insert(file.into(), response_file::join(words).into());
     }
     contents.insert("version.txt".into(), help::version().into_bytes().into());
@@ -50,7 +74,13 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
         let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
         header.set_mode(0o644);
-        archive.append_data(&mut header, name.join(path), &bytes[..]).cannot("write", destination)?;
+        archive
+            .append_data(&mut header, name.join(path), &bytes[..])
+            .cannot("write", destination)?;
     }
-    output::write(destination, output::PLAIN, &archive.into_inner().cannot("write", destination)?)
+    output::write(
+        destination,
+        output::PLAIN,
+        &archive.into_inner().cannot("write", destination)?,
+    )
 }

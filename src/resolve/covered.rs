@@ -17,7 +17,12 @@ pub struct Covered<'a>(HashMap<&'a [u8], &'a DeviceLink>);
 
 impl<'a> Covered<'a> {
     fn new(links: &[&'a DeviceLink]) -> Self {
-        Self(links.iter().flat_map(|link| link.ids.iter().map(move |id| (*id, *link))).collect())
+        Self(
+            links
+                .iter()
+                .flat_map(|link| link.ids.iter().map(move |id| (*id, *link)))
+                .collect(),
+        )
     }
 
     fn link_of(&self, object: &Object) -> Option<&'a DeviceLink> {
@@ -53,19 +58,35 @@ impl Candidate<'static> for View<'_> {
     }
 }
 
-pub fn resolve<'a>(objects: &'a Objects, roots: &[&'static [u8]]) -> (Resolution<'static>, Covered<'a>) {
+pub fn resolve<'a>(
+    objects: &'a Objects,
+    roots: &[&'static [u8]],
+) -> (Resolution<'static>, Covered<'a>) {
     let mut links = without_overlaps(&objects.device_links);
     while !links.is_empty() {
         let covered = Covered::new(&links);
-        let view = |object| View { object, is_covered: covered.link_of(object).is_some() };
-        let resolution = Resolution::new(&objects.device.iter().map(view).collect::<Vec<_>>(), roots);
+        let view = |object| View {
+            object,
+            is_covered: covered.link_of(object).is_some(),
+        };
+        let resolution =
+            Resolution::new(&objects.device.iter().map(view).collect::<Vec<_>>(), roots);
         let missing: HashSet<&[u8]> = undefined(&objects.device, &resolution).collect();
-        let supplies =
-            |object: &&Object| object.symbols.iter().any(|symbol| symbol.is_defined() && missing.contains(symbol.name));
-        let suppliers: Vec<Name> =
-            objects.device.iter().filter(supplies).filter_map(|object| covered.by(object)).collect();
+        let supplies = |object: &&Object| {
+            object
+                .symbols
+                .iter()
+                .any(|symbol| symbol.is_defined() && missing.contains(symbol.name))
+        };
+        let suppliers: Vec<Name> = objects
+            .device
+            .iter()
+            .filter(supplies)
+            .filter_map(|object| covered.by(object))
+            .collect();
         let is_needed = |link: &DeviceLink| {
-            suppliers.contains(&link.entry.name) || (!missing.is_empty() && link.ids.iter().any(is_device_runtime))
+            suppliers.contains(&link.entry.name)
+                || (!missing.is_empty() && link.ids.iter().any(is_device_runtime))
         };
         let count = links.len();
         links.retain(|link| !link.entry.is_optional() || !is_needed(link));
@@ -81,8 +102,13 @@ pub fn undefined<'a>(
     objects: &'a [Object],
     resolution: &'a Resolution<'static>,
 ) -> impl Iterator<Item = &'static [u8]> {
-    let symbols = resolution.chosen.iter().flat_map(|index| &objects[*index].symbols);
-    let references = symbols.filter(|symbol| symbol.binding == Binding::Undefined).map(|symbol| symbol.name);
+    let symbols = resolution
+        .chosen
+        .iter()
+        .flat_map(|index| &objects[*index].symbols);
+    let references = symbols
+        .filter(|symbol| symbol.binding == Binding::Undefined)
+        .map(|symbol| symbol.name);
     references.filter(|name| resolution.definition(name).is_none() && !is_driver_symbol(name))
 }
 
@@ -96,6 +122,8 @@ fn without_overlaps(links: &[DeviceLink]) -> Vec<&DeviceLink> {
     }
     links
         .iter()
-        .filter(|link| !link.entry.is_optional() || link.ids.iter().all(|id| registrars[id].len() == 1))
+        .filter(|link| {
+            !link.entry.is_optional() || link.ids.iter().all(|id| registrars[id].len() == 1)
+        })
         .collect()
 }

@@ -98,14 +98,19 @@ impl<'a> Resolution<'a> {
         let reserved = reserved_names(inputs);
         for (index, input) in inputs.iter().enumerate() {
             match input.inclusion() {
-                Inclusion::Always if input.fits() => resolution.include(inputs, index, Reason::Unconditional),
+                Inclusion::Always if input.fits() => {
+                    resolution.include(inputs, index, Reason::Unconditional)
+                }
                 Inclusion::Always => {}
                 Inclusion::IfNeeded => resolution.offer(inputs, index, |_| true),
-                Inclusion::UnlessConflicting => resolution.offer(inputs, index, |name| !reserved.contains(name)),
+                Inclusion::UnlessConflicting => {
+                    resolution.offer(inputs, index, |name| !reserved.contains(name))
+                }
             }
         }
         for (index, input) in inputs.iter().enumerate() {
-            let is_pending = input.inclusion() == Inclusion::UnlessConflicting && resolution.reasons[index].is_none();
+            let is_pending = input.inclusion() == Inclusion::UnlessConflicting
+                && resolution.reasons[index].is_none();
             if is_pending && resolution.conflict(input).is_none() && input.fits() {
                 resolution.include(inputs, index, Reason::Unconditional);
             }
@@ -119,17 +124,23 @@ impl<'a> Resolution<'a> {
 
     /// Whether `input`'s definition of `name` is the one that the link uses.
     pub fn prevails(&self, input: usize, name: &[u8]) -> bool {
-        self.definition(name).is_some_and(|definition| definition.input == input)
+        self.definition(name)
+            .is_some_and(|definition| definition.input == input)
     }
 
     /// Whether a member outside the link could define `name`.
     pub fn is_offered(&self, name: &[u8]) -> bool {
-        self.states.get(name).is_some_and(|state| state.offers.is_some())
+        self.states
+            .get(name)
+            .is_some_and(|state| state.offers.is_some())
     }
 
     /// A symbol that both `input` and the link define strongly.
     pub fn conflict(&self, input: &impl Candidate<'a>) -> Option<&'a [u8]> {
-        let is_strong = |name| self.definition(name).is_some_and(|definition| definition.binding == Binding::Strong);
+        let is_strong = |name| {
+            self.definition(name)
+                .is_some_and(|definition| definition.binding == Binding::Strong)
+        };
         input
             .symbols()
             .iter()
@@ -138,16 +149,35 @@ impl<'a> Resolution<'a> {
     }
 
     /// Meets a member: takes it if an earlier reference waits for it, or else notes what it has.
-    fn offer<C: Candidate<'a>>(&mut self, inputs: &[C], index: usize, may_supply: impl Fn(&[u8]) -> bool) {
-        for symbol in inputs[index].symbols().iter().filter(|symbol| symbol.is_defined() && may_supply(symbol.name)) {
+    fn offer<C: Candidate<'a>>(
+        &mut self,
+        inputs: &[C],
+        index: usize,
+        may_supply: impl Fn(&[u8]) -> bool,
+    ) {
+        for symbol in inputs[index]
+            .symbols()
+            .iter()
+            .filter(|symbol| symbol.is_defined() && may_supply(symbol.name))
+        {
             let state = self.states.entry(symbol.name).or_default();
             if state.definition.is_some() {
                 continue;
             } else if let Some(referrer) = state.wanted_by.filter(|_| inputs[index].fits()) {
-                return self.include(inputs, index, Reason::Needed { symbol: symbol.name, referrer });
+                return self.include(
+                    inputs,
+                    index,
+                    Reason::Needed {
+                        symbol: symbol.name,
+                        referrer,
+                    },
+                );
             }
             let new = self.offers.len();
-            self.offers.push(Offer { input: index, next: None });
+            self.offers.push(Offer {
+                input: index,
+                next: None,
+            });
             if let Some((_, last)) = state.offers {
                 self.offers[last].next = Some(new);
             }
@@ -161,9 +191,9 @@ impl<'a> Resolution<'a> {
         let mut pending = vec![(index, inputs[index].symbols().iter())];
         while let Some((referrer, symbols)) = pending.last_mut() {
             let referrer = *referrer;
-            let Some(symbol) =
-                symbols.find(|symbol| symbol.binding == Binding::Undefined && inputs[referrer].extracts(symbol))
-            else {
+            let Some(symbol) = symbols.find(|symbol| {
+                symbol.binding == Binding::Undefined && inputs[referrer].extracts(symbol)
+            }) else {
                 pending.pop();
                 continue;
             };
@@ -172,14 +202,21 @@ impl<'a> Resolution<'a> {
                 continue;
             }
             state.wanted_by = Some(Some(referrer));
-            let offers = std::iter::successors(state.offers.map(|(first, _)| &self.offers[first]), |offer| {
-                Some(&self.offers[offer.next?])
-            });
-            if let Some(provider) = offers.map(|offer| offer.input).find(|provider| inputs[*provider].fits()) {
+            let offers = std::iter::successors(
+                state.offers.map(|(first, _)| &self.offers[first]),
+                |offer| Some(&self.offers[offer.next?]),
+            );
+            if let Some(provider) = offers
+                .map(|offer| offer.input)
+                .find(|provider| inputs[*provider].fits())
+            {
                 self.define(
                     &inputs[provider],
                     provider,
-                    Reason::Needed { symbol: symbol.name, referrer: Some(referrer) },
+                    Reason::Needed {
+                        symbol: symbol.name,
+                        referrer: Some(referrer),
+                    },
                 );
                 pending.push((provider, inputs[provider].symbols().iter()));
             }
@@ -190,7 +227,11 @@ impl<'a> Resolution<'a> {
         self.chosen.push(index);
         self.reasons[index] = Some(reason);
         for symbol in input.symbols().iter().filter(|symbol| symbol.is_defined()) {
-            let new = Definition { input: index, binding: symbol.binding, size: symbol.size };
+            let new = Definition {
+                input: index,
+                binding: symbol.binding,
+                size: symbol.size,
+            };
             let slot = &mut self.states.entry(symbol.name).or_default().definition;
             match *slot {
                 Some(old) if old.binding == Binding::Strong && new.binding == Binding::Strong => {
@@ -205,10 +246,15 @@ impl<'a> Resolution<'a> {
 
 /// nvcc moves libraries in front of objects, so its members must not supply what a later object will.
 fn reserved_names<'a, C: Candidate<'a>>(inputs: &[C]) -> HashSet<&'a [u8]> {
-    if inputs.iter().all(|input| input.inclusion() != Inclusion::UnlessConflicting) {
+    if inputs
+        .iter()
+        .all(|input| input.inclusion() != Inclusion::UnlessConflicting)
+    {
         return HashSet::default();
     }
-    let certain = inputs.iter().filter(|input| input.inclusion() == Inclusion::Always && input.fits());
+    let certain = inputs
+        .iter()
+        .filter(|input| input.inclusion() == Inclusion::Always && input.fits());
     certain
         .flat_map(Candidate::symbols)
         .filter(|symbol| symbol.binding == Binding::Strong)

@@ -36,11 +36,22 @@ impl<'a> Selection<'a> {
         let (resolution, covered) = covered::resolve(found, &roots);
         let members = resolution.chosen.clone();
         let (objects, other) = (&found.device[..], &found.other[..]);
-        let mut selection =
-            Self { target, options, inputs, objects, other, roots, resolution, covered, members, warnings: Vec::new() };
+        let mut selection = Self {
+            target,
+            options,
+            inputs,
+            objects,
+            other,
+            roots,
+            resolution,
+            covered,
+            members,
+            warnings: Vec::new(),
+        };
         let mut problems = selection.check_other_inputs();
         for (index, object) in objects.iter().enumerate() {
-            let is_asked_for = object.inclusion() != Inclusion::IfNeeded && selection.covered.by(object).is_none();
+            let is_asked_for =
+                object.inclusion() != Inclusion::IfNeeded && selection.covered.by(object).is_none();
             if is_asked_for && selection.resolution.reasons[index].is_none() {
                 problems.extend(selection.check_left_out(index)?);
             }
@@ -68,17 +79,25 @@ impl<'a> Selection<'a> {
     }
 
     pub fn definer(&self, name: &[u8]) -> Option<&'a Object> {
-        self.resolution.definition(name).map(|definition| &self.objects[definition.input])
+        self.resolution
+            .definition(name)
+            .map(|definition| &self.objects[definition.input])
     }
 
     /// The newest LLVM that wrote any chosen bitcode, and that bitcode.
     pub fn newest_bitcode(&self) -> Option<(u32, &'a dyn std::fmt::Display)> {
-        let version = |object: &Object| crate::format::bitcode::Bitcode::parse(object.bytes).ok()?.llvm_version();
+        let version = |object: &Object| {
+            crate::format::bitcode::Bitcode::parse(object.bytes)
+                .ok()?
+                .llvm_version()
+        };
         let versions = self
             .chosen()
             .filter(|(_, object)| object.is_bitcode())
             .filter_map(|(_, object)| Some((version(object)?, &object.entry.name)));
-        versions.max_by_key(|(version, _)| *version).map(|(version, name)| (version, name as _))
+        versions
+            .max_by_key(|(version, _)| *version)
+            .map(|(version, name)| (version, name as _))
     }
 
     /// nvcc and CMake hand the device linker all of a program's inputs, the host's too.
@@ -88,24 +107,48 @@ impl<'a> Selection<'a> {
 
     fn check_other_inputs(&mut self) -> Vec<Diagnostic> {
         let (mut problems, expects_host_inputs) = (Vec::new(), self.expects_host_inputs());
-        for name in self.inputs.missing_libraries.iter().filter(|_| !expects_host_inputs) {
-            let searched = list(self.options.library_dirs.iter().map(|directory| directory.display()));
+        for name in self
+            .inputs
+            .missing_libraries
+            .iter()
+            .filter(|_| !expects_host_inputs)
+        {
+            let searched = list(
+                self.options
+                    .library_dirs
+                    .iter()
+                    .map(|directory| directory.display()),
+            );
             let hint = if searched.is_empty() {
                 "no directory was given with -L".to_owned()
             } else {
                 format!("searched {searched}")
             };
-            problems.push(Diagnostic::new(format_args!("cannot find library -l{}", name.display())).note(hint));
+            problems.push(
+                Diagnostic::new(format_args!("cannot find library -l{}", name.display()))
+                    .note(hint),
+            );
         }
-        for (entry, kind) in self.other.iter().filter(|(entry, _)| entry.name.member.is_none() || entry.whole_archive) {
+        for (entry, kind) in self
+            .other
+            .iter()
+            .filter(|(entry, _)| entry.name.member.is_none() || entry.whole_archive)
+        {
             let (name, is_member) = (entry.name, entry.name.member.is_some());
             match kind {
                 FileKind::Unrecognised if host::is_linker_script(entry.bytes) => {}
-                FileKind::Unrecognised if is_member => self.warnings.push(unrecognised(entry).note("it is left out")),
+                FileKind::Unrecognised if is_member => self
+                    .warnings
+                    .push(unrecognised(entry).note("it is left out")),
                 FileKind::Unrecognised => problems.push(unrecognised(entry)),
                 FileKind::HostObject if !is_member && !expects_host_inputs => {
-                    let problem = Diagnostic::new(format_args!("{name} is host code, with no relocatable device code"));
-                    let advice = format!("compile it for {}; nvcc needs -dc, and clang -fgpu-rdc", self.target);
+                    let problem = Diagnostic::new(format_args!(
+                        "{name} is host code, with no relocatable device code"
+                    ));
+                    let advice = format!(
+                        "compile it for {}; nvcc needs -dc, and clang -fgpu-rdc",
+                        self.target
+                    );
                     problems.push(problem.note(advice));
                 }
                 _ => {}
@@ -117,41 +160,60 @@ impl<'a> Selection<'a> {
     /// Whether the link gets all of an object's definitions from others.
     fn supersedes(&self, object: &Object) -> bool {
         let mut definitions = object.definitions().peekable();
-        definitions.peek().is_some() && definitions.all(|symbol| self.resolution.definition(symbol.name).is_some())
+        definitions.peek().is_some()
+            && definitions.all(|symbol| self.resolution.definition(symbol.name).is_some())
     }
 
     /// Judges an input that was asked for and not chosen.
     fn check_left_out(&mut self, index: usize) -> Result<Option<Diagnostic>> {
         let (object, options) = (&self.objects[index], self.options);
         let (name, is_member) = (object.name(), object.name().member.is_some());
-        let lost_kernel = object.kernels()?.into_iter().find(|kernel| self.resolution.definition(kernel).is_none());
+        let lost_kernel = object
+            .kernels()?
+            .into_iter()
+            .find(|kernel| self.resolution.definition(kernel).is_none());
         if object.fits() {
-            if let (Some(kernel), Some(conflict)) = (lost_kernel, self.resolution.conflict(object)) {
-                let warning =
-                    Diagnostic::new(format_args!("{name} is left out, and with it kernel {}", demangle(kernel)));
-                self.warnings
-                    .push(warning.note(format_args!("it defines {}, which the link already has", demangle(conflict))));
+            if let (Some(kernel), Some(conflict)) = (lost_kernel, self.resolution.conflict(object))
+            {
+                let warning = Diagnostic::new(format_args!(
+                    "{name} is left out, and with it kernel {}",
+                    demangle(kernel)
+                ));
+                self.warnings.push(warning.note(format_args!(
+                    "it defines {}, which the link already has",
+                    demangle(conflict)
+                )));
             }
             return Ok(None);
         }
         if let Some(id) = object.registration() {
-            let is_copy = self.member_objects().any(|member| member.registration() == Some(id));
+            let is_copy = self
+                .member_objects()
+                .any(|member| member.registration() == Some(id));
             if is_copy || (is_member && self.supersedes(object)) {
                 return Ok(None);
             }
             let may_have_kernels = lost_kernel.is_some()
                 || object.format == Format::NvidiaLto
-                || object.launched_kernels().is_ok_and(|kernels| !kernels.is_empty());
-            if !may_have_kernels || options.nvcc.suppress_arch_warning || options.targets.is_virtual {
+                || object
+                    .launched_kernels()
+                    .is_ok_and(|kernels| !kernels.is_empty());
+            if !may_have_kernels || options.nvcc.suppress_arch_warning || options.targets.is_virtual
+            {
                 self.members.push(index);
                 return Ok(None);
             }
         } else if object.container.is_none() && !elf::is_linked(object.bytes) {
             let is_foreign = object.format.vendor() != self.target.vendor();
             let built_for = object.built_for()?;
-            let suits_another =
-                options.targets.several.iter().any(|other| object.format.fits(built_for.as_ref(), other));
-            if ((is_member || suits_another) && self.supersedes(object)) || (suits_another && is_foreign) {
+            let suits_another = options
+                .targets
+                .several
+                .iter()
+                .any(|other| object.format.fits(built_for.as_ref(), other));
+            if ((is_member || suits_another) && self.supersedes(object))
+                || (suits_another && is_foreign)
+            {
                 return Ok(None);
             }
         }
@@ -161,8 +223,10 @@ impl<'a> Selection<'a> {
     fn explain_misfit(&self, object: &Object) -> Diagnostic {
         let (name, target) = (object.name(), self.target);
         if elf::is_linked(object.bytes) {
-            return Diagnostic::new(format_args!("{name} is a finished image, which cannot be linked again"))
-                .note("build relocatable code: ptxas -c, nvcc -rdc=true, or this linker's -r");
+            return Diagnostic::new(format_args!(
+                "{name} is a finished image, which cannot be linked again"
+            ))
+            .note("build relocatable code: ptxas -c, nvcc -rdc=true, or this linker's -r");
         }
         let problem = Diagnostic::new(format_args!("{name} has no code for {target}"))
             .note(format_args!("it has {}", object.offers()));
@@ -181,7 +245,9 @@ impl<'a> Selection<'a> {
         // nvlink takes an object that is named twice only once.
         let is_repeat = |name: &[u8], later: usize| {
             self.objects[later].registration() == Some(name)
-                && self.definer(name).is_some_and(|first| first.entry.bytes == self.objects[later].entry.bytes)
+                && self
+                    .definer(name)
+                    .is_some_and(|first| first.entry.bytes == self.objects[later].entry.bytes)
         };
         let repeats: Vec<usize> = self
             .resolution
@@ -191,31 +257,53 @@ impl<'a> Selection<'a> {
             .map(|(_, later)| *later)
             .collect();
         self.members.retain(|member| !repeats.contains(member));
-        self.resolution.chosen.retain(|member| !repeats.contains(member));
-        self.resolution.duplicates.retain(|(_, later)| !repeats.contains(later));
+        self.resolution
+            .chosen
+            .retain(|member| !repeats.contains(member));
+        self.resolution
+            .duplicates
+            .retain(|(_, later)| !repeats.contains(later));
         let is_error = |(name, later): &&(&[u8], usize)| {
-            !self.options.allow_multiple_definition || self.objects[*later].registration() == Some(name)
+            !self.options.allow_multiple_definition
+                || self.objects[*later].registration() == Some(name)
         };
         let report = |(name, later): &(&[u8], usize)| {
-            let places = self.definer(name).into_iter().chain([&self.objects[*later]]);
-            let what = if self.objects[*later].registration() == Some(name) { "module id" } else { "symbol" };
+            let places = self
+                .definer(name)
+                .into_iter()
+                .chain([&self.objects[*later]]);
+            let what = if self.objects[*later].registration() == Some(name) {
+                "module id"
+            } else {
+                "symbol"
+            };
             Diagnostic::new(format_args!("duplicate {what}: {}", demangle(name)))
                 .notes(places.map(|object| format!("defined in {}", object.name())))
         };
-        self.resolution.duplicates.iter().filter(is_error).map(report).collect()
+        self.resolution
+            .duplicates
+            .iter()
+            .filter(is_error)
+            .map(report)
+            .collect()
     }
 
     /// Whether a strong reference is left that the driver does not satisfy.
     pub fn has_undefined(&self) -> bool {
-        covered::undefined(self.objects, &self.resolution).next().is_some()
+        covered::undefined(self.objects, &self.resolution)
+            .next()
+            .is_some()
     }
 }
 
 fn unrecognised(entry: &Entry) -> Diagnostic {
     let problem = match entry.bytes {
         [] => Diagnostic::new("the file is empty"),
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Diagnostic::new("this is UTF-16 text; save it as UTF-8"),
-        _ => Diagnostic::new("unrecognised file format").note("expected device code, a host object or an archive"),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
+            Diagnostic::new("this is UTF-16 text; save it as UTF-8")
+        }
+        _ => Diagnostic::new("unrecognised file format")
+            .note("expected device code, a host object or an archive"),
     };
     problem.about(entry.name)
 }

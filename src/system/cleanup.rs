@@ -12,7 +12,10 @@ pub struct Registry {
     paths: Vec<PathBuf>,
 }
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { children: Vec::new(), paths: Vec::new() });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    children: Vec::new(),
+    paths: Vec::new(),
+});
 
 /// Once a signal has come this never returns, so nothing new starts and nothing is published.
 pub fn registry() -> MutexGuard<'static, Registry> {
@@ -23,7 +26,9 @@ pub fn registry() -> MutexGuard<'static, Registry> {
 pub struct Temporary(PathBuf);
 
 impl Temporary {
-    pub fn create<T>(create: impl FnOnce() -> std::io::Result<(T, PathBuf)>) -> std::io::Result<(T, Self)> {
+    pub fn create<T>(
+        create: impl FnOnce() -> std::io::Result<(T, PathBuf)>,
+    ) -> std::io::Result<(T, Self)> {
         let mut registry = registry();
         let (made, path) = create()?;
         registry.paths.push(path.clone());
@@ -55,7 +60,11 @@ impl Drop for Temporary {
 fn remove(path: &Path) {
     // Other threads may still be adding or removing files.
     for _ in 0..10 {
-        if std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path)).is_ok() || !path.exists() {
+        if std::fs::remove_dir_all(path)
+            .or_else(|_| std::fs::remove_file(path))
+            .is_ok()
+            || !path.exists()
+        {
             break;
         }
     }
@@ -69,7 +78,13 @@ pub fn signal_group(leader: u32, signal: i32) -> bool {
 
 fn stop_everything(registry: &Registry, signal: i32) {
     const GRACE: Duration = Duration::from_millis(500);
-    let send = |signal| registry.children.iter().filter(|leader| signal_group(**leader, signal)).count();
+    let send = |signal| {
+        registry
+            .children
+            .iter()
+            .filter(|leader| signal_group(**leader, signal))
+            .count()
+    };
     for signal in [signal, SIGKILL] {
         let start = Instant::now();
         send(signal);
@@ -93,10 +108,16 @@ pub fn install() {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
         libc::signal(SIGHUP, libc::SIG_IGN) == libc::SIG_IGN
     };
-    let fatal = [SIGINT, SIGTERM, SIGQUIT, SIGBUS].into_iter().chain((!hang_up_is_ignored).then_some(SIGHUP));
-    let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal) else { return };
+    let fatal = [SIGINT, SIGTERM, SIGQUIT, SIGBUS]
+        .into_iter()
+        .chain((!hang_up_is_ignored).then_some(SIGHUP));
+    let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal) else {
+        return;
+    };
     std::thread::spawn(move || {
-        let Some(signal) = signals.forever().next() else { return };
+        let Some(signal) = signals.forever().next() else {
+            return;
+        };
         let registry = registry();
         stop_everything(&registry, if signal == SIGBUS { SIGTERM } else { signal });
         if signal == SIGBUS {

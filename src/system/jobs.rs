@@ -51,7 +51,8 @@ impl Jobs {
 
     pub fn new(limit: Option<usize>, memory: Option<u64>) -> Self {
         Self {
-            limit: limit.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            limit: limit
+                .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
             memory: memory.map_or_else(OnceLock::new, OnceLock::from),
             state: Mutex::default(),
             changed: Condvar::new(),
@@ -70,7 +71,9 @@ impl Jobs {
         if state.running > 0 {
             let wanted = state.memory + memory;
             let is_small = wanted <= ALWAYS_AFFORDABLE && self.memory.get().is_none();
-            if state.running >= self.limit || (!is_small && wanted > *self.memory.get_or_init(free_memory)) {
+            if state.running >= self.limit
+                || (!is_small && wanted > *self.memory.get_or_init(free_memory))
+            {
                 return None;
             }
             if let Some(Some(jobserver)) = JOBSERVER.get() {
@@ -96,8 +99,16 @@ impl Jobs {
                 return slot;
             }
             let polls = is_next && matches!(JOBSERVER.get(), Some(Some(_)));
-            let patience = if polls { POLL } else { Duration::from_secs(3600) };
-            state = self.changed.wait_timeout(state, patience).unwrap_or_else(PoisonError::into_inner).0;
+            let patience = if polls {
+                POLL
+            } else {
+                Duration::from_secs(3600)
+            };
+            state = self
+                .changed
+                .wait_timeout(state, patience)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
     }
 
@@ -105,13 +116,25 @@ impl Jobs {
     pub fn spare_slots(&self, wanted: usize) -> Vec<Slot<'_>> {
         let mut state = self.state();
         let wanted = if state.waiting.is_empty() { wanted } else { 0 };
-        std::iter::from_fn(|| self.try_start(&mut state, 0)).take(wanted).collect()
+        std::iter::from_fn(|| self.try_start(&mut state, 0))
+            .take(wanted)
+            .collect()
     }
 
     /// Computes on the cores that are free. `bytes`, the size of it all, says whether threads would pay.
-    pub fn compute<T: Sync, R: Send>(&self, items: &[T], bytes: usize, work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+    pub fn compute<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        bytes: usize,
+        work: impl Fn(&T) -> R + Sync + Send,
+    ) -> Vec<R> {
         let slots = self.spare_slots((bytes / BYTES_PER_THREAD).min(items.len()));
-        let pool = (slots.len() > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(slots.len()).build().ok());
+        let pool = (slots.len() > 1).then(|| {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(slots.len())
+                .build()
+                .ok()
+        });
         match pool.flatten() {
             Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
             None => items.iter().map(work).collect(),
@@ -127,7 +150,9 @@ impl Jobs {
     ) -> (S, C) {
         std::thread::scope(|scope| {
             let pays = self.limit > 1 && bytes >= BYTES_PER_THREAD;
-            let helper = pays.then(|| std::thread::Builder::new().spawn_scoped(scope, &chore).ok()).flatten();
+            let helper = pays
+                .then(|| std::thread::Builder::new().spawn_scoped(scope, &chore).ok())
+                .flatten();
             (step(), helper.map_or_else(&chore, join))
         })
     }
@@ -147,7 +172,9 @@ impl Jobs {
         let next = AtomicUsize::new(0);
         let work = || {
             let indices = std::iter::from_fn(|| order.get(next.fetch_add(1, Ordering::Relaxed)));
-            indices.map(|index| (*index, step(&items[*index]))).collect::<Vec<_>>()
+            indices
+                .map(|index| (*index, step(&items[*index])))
+                .collect::<Vec<_>>()
         };
         let mut results = std::thread::scope(|scope| {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
@@ -172,15 +199,28 @@ impl Drop for Slot<'_> {
 }
 
 fn join<T>(helper: std::thread::ScopedJoinHandle<T>) -> T {
-    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    helper
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Three quarters of what the machine, or the container, has to spare.
 fn free_memory() -> u64 {
     let number_after = |file: &str, label: &str| {
         let text = std::fs::read_to_string(file).ok()?;
-        text.split_once(label)?.1.split_whitespace().next()?.parse::<u64>().ok()
+        text.split_once(label)?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse::<u64>()
+            .ok()
     };
     let machine = number_after("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
-    machine.into_iter().chain(number_after("/sys/fs/cgroup/memory.max", "")).min().unwrap_or(u64::MAX) / 4 * 3
+    machine
+        .into_iter()
+        .chain(number_after("/sys/fs/cgroup/memory.max", ""))
+        .min()
+        .unwrap_or(u64::MAX)
+        / 4
+        * 3
 }

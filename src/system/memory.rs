@@ -16,7 +16,13 @@ fn advise(start: *const u8, length: usize, advice: libc::c_int) {
     let skipped = start.align_offset(PAGE);
     if length >= LEAST_PREPARED {
         // SAFETY: no advice given in this file changes what memory holds.
-        unsafe { libc::madvise(start.wrapping_add(skipped) as _, (length - skipped) / PAGE * PAGE, advice) };
+        unsafe {
+            libc::madvise(
+                start.wrapping_add(skipped) as _,
+                (length - skipped) / PAGE * PAGE,
+                advice,
+            )
+        };
     }
 }
 
@@ -32,7 +38,11 @@ pub fn buffer(capacity: usize) -> Result<Vec<u8>, TryReserveError> {
     if capacity >= HUGE_PAGE {
         advise(buffer.as_ptr(), capacity, libc::MADV_HUGEPAGE);
     }
-    advise(buffer.as_ptr(), capacity.min(MOST_PREPARED), libc::MADV_POPULATE_WRITE);
+    advise(
+        buffer.as_ptr(),
+        capacity.min(MOST_PREPARED),
+        libc::MADV_POPULATE_WRITE,
+    );
     Ok(buffer)
 }
 

@@ -30,7 +30,10 @@ pub struct Session {
 
 impl Session {
     pub fn new(options: &Options) -> Self {
-        let keep_in = options.run.save_temps.then(|| with_suffix(options.output_path(), ".temps"));
+        let keep_in = options
+            .run
+            .save_temps
+            .then(|| with_suffix(options.output_path(), ".temps"));
         Self {
             jobs: Jobs::new(options.run.jobs, options.run.memory),
             scratch: Scratch::new(keep_in),
@@ -58,7 +61,11 @@ pub struct Stamp {
 impl Stamp {
     pub fn new(metadata: &Metadata) -> Self {
         let modified = (metadata.mtime(), metadata.mtime_nsec());
-        Self { identity: (metadata.dev(), metadata.ino()), size: metadata.len(), modified }
+        Self {
+            identity: (metadata.dev(), metadata.ino()),
+            size: metadata.len(),
+            modified,
+        }
     }
 
     pub fn of(path: &Path) -> Option<Self> {
@@ -77,13 +84,18 @@ pub fn user_id() -> u32 {
 
 fn new_directory(parent: &Path, prefix: &str) -> std::io::Result<PathBuf> {
     let private = std::fs::Permissions::from_mode(0o700);
-    tempfile::Builder::new().prefix(prefix).permissions(private).tempdir_in(parent).map(tempfile::TempDir::keep)
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(private)
+        .tempdir_in(parent)
+        .map(tempfile::TempDir::keep)
 }
 
 /// Makes a directory for this user alone, and says whether it is still so.
 pub fn private_directory(path: &Path) -> bool {
     let _ = std::fs::DirBuilder::new().mode(0o700).create(path);
-    path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user_id() && found.mode() & 0o077 == 0)
+    path.symlink_metadata()
+        .is_ok_and(|found| found.is_dir() && found.uid() == user_id() && found.mode() & 0o077 == 0)
 }
 
 /// The value of an environment variable, unless it is empty.

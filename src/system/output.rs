@@ -26,7 +26,10 @@ pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
     let written = if path == Path::new("-") {
         io::stdout().write_all(bytes)
     } else if is_special(path) {
-        File::options().append(true).open(path).and_then(|mut file| file.write_all(bytes))
+        File::options()
+            .append(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(bytes))
     } else {
         replace(path, mode, bytes)
     };
@@ -36,7 +39,14 @@ pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
 /// Reserving the space first halves the time of a write on ext4, and spares a flush at the rename.
 pub fn fill(mut file: File, bytes: &[u8]) -> io::Result<()> {
     // SAFETY: the descriptor is open, and a failure only means that nothing was reserved.
-    unsafe { libc::fallocate(file.as_raw_fd(), libc::FALLOC_FL_KEEP_SIZE, 0, bytes.len() as libc::off_t) };
+    unsafe {
+        libc::fallocate(
+            file.as_raw_fd(),
+            libc::FALLOC_FL_KEEP_SIZE,
+            0,
+            bytes.len() as libc::off_t,
+        )
+    };
     super::memory::prepare_to_read(bytes);
     file.write_all(bytes)
 }
@@ -44,7 +54,9 @@ pub fn fill(mut file: File, bytes: &[u8]) -> io::Result<()> {
 pub fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
     let (file, temporary) = Temporary::create(|| {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(mode));
+        builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(mode));
         // The library's own error would name the temporary file.
         let made = builder
             .tempfile_in(path.parent().unwrap_or(Path::new("")))
@@ -65,15 +77,22 @@ impl Draft {
     /// `None` if `output` is no ordinary file, or its directory cannot be written.
     pub fn near(output: &Path) -> Option<Self> {
         let parent = output.parent().filter(|_| !is_special(output))?;
-        let (directory, _directory) = Temporary::directory(&Path::new(".").join(parent), PREFIX).ok()?;
-        Some(Self { path: directory.join("draft"), _directory })
+        let (directory, _directory) =
+            Temporary::directory(&Path::new(".").join(parent), PREFIX).ok()?;
+        Some(Self {
+            path: directory.join("draft"),
+            _directory,
+        })
     }
 
     pub fn publish(&self, output: &Path, mode: u32) -> Result<()> {
         let rename = || {
             // The tool's file has the umask's reading and writing; running goes with reading.
             let made = self.path.metadata()?.mode();
-            fs::set_permissions(&self.path, Permissions::from_mode((made | (made & 0o444) >> 2) & mode))?;
+            fs::set_permissions(
+                &self.path,
+                Permissions::from_mode((made | (made & 0o444) >> 2) & mode),
+            )?;
             let _no_signal = registry();
             // Renaming over a file would make ext4 start writing this one to disk.
             let _ = fs::remove_file(output);

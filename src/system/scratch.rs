@@ -46,7 +46,10 @@ fn temporary_directory() -> PathBuf {
 
 impl Scratch {
     pub fn new(keep_in: Option<PathBuf>) -> Self {
-        Self { keep_in, root: Mutex::new(None) }
+        Self {
+            keep_in,
+            root: Mutex::new(None),
+        }
     }
 
     fn create_root(&self) -> Result<Root> {
@@ -57,14 +60,23 @@ impl Scratch {
         }
         let made = match self.keep_in {
             Some(_) => super::new_directory(&parent, PREFIX).map(|path| (path, None)),
-            None => Temporary::directory(&parent, PREFIX).map(|(path, removal)| (path, Some(removal))),
+            None => {
+                Temporary::directory(&parent, PREFIX).map(|(path, removal)| (path, Some(removal)))
+            }
         };
         let (path, _removal) = made.cannot("create a temporary directory in", &parent)?;
-        Ok(Root { path, directories: 0, _removal })
+        Ok(Root {
+            path,
+            directories: 0,
+            _removal,
+        })
     }
 
     pub fn directory(&self, purpose: &str) -> Result<Directory> {
-        let mut slot = self.root.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut slot = self
+            .root
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         let root = match slot.take() {
             Some(root) => root,
             None => self.create_root()?,
@@ -73,7 +85,10 @@ impl Scratch {
         root.directories += 1;
         let path = root.path.join(format!("{}-{purpose}", root.directories));
         fs::create_dir(&path).cannot("create", &path)?;
-        Ok(Directory { path, is_kept: self.keep_in.is_some() })
+        Ok(Directory {
+            path,
+            is_kept: self.keep_in.is_some(),
+        })
     }
 }
 
@@ -83,11 +98,18 @@ impl Directory {
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        self.write_with(name, |file| super::output::fill(file, bytes)).map(|()| self.path.join(name))
+        self.write_with(name, |file| super::output::fill(file, bytes))
+            .map(|()| self.path.join(name))
     }
 
-    pub fn write_with(&self, name: &str, fill: impl FnOnce(fs::File) -> std::io::Result<()>) -> Result<()> {
-        fs::File::create(self.path.join(name)).and_then(fill).cannot("write a temporary file in", self.parent())
+    pub fn write_with(
+        &self,
+        name: &str,
+        fill: impl FnOnce(fs::File) -> std::io::Result<()>,
+    ) -> Result<()> {
+        fs::File::create(self.path.join(name))
+            .and_then(fill)
+            .cannot("write a temporary file in", self.parent())
     }
 
     /// Gives an existing file the name that a tool needs.

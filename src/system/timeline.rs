@@ -26,7 +26,15 @@ pub fn time<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
 pub fn time_detail<T>(name: &'static str, detail: String, work: impl FnOnce() -> T) -> T {
     let start = elapsed();
     let result = work();
-    SPANS.lock().unwrap_or_else(PoisonError::into_inner).push(Span { name, detail, start, end: elapsed() });
+    SPANS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .push(Span {
+            name,
+            detail,
+            start,
+            end: elapsed(),
+        });
     result
 }
 
@@ -47,11 +55,22 @@ pub fn table() -> String {
             }
         }
     });
-    let mut text = format!("{:18}{:>6}{:>12}{:>12}\n", "step", "runs", "sum ms", "longest ms");
+    let mut text = format!(
+        "{:18}{:>6}{:>12}{:>12}\n",
+        "step", "runs", "sum ms", "longest ms"
+    );
     for (name, durations) in rows {
-        let (sum, longest) = (durations.iter().sum(), durations.iter().copied().max().unwrap_or_default());
-        let _ =
-            writeln!(text, "{name:18}{:6}{:12.1}{:12.1}", durations.len(), milliseconds(sum), milliseconds(longest));
+        let (sum, longest) = (
+            durations.iter().sum(),
+            durations.iter().copied().max().unwrap_or_default(),
+        );
+        let _ = writeln!(
+            text,
+            "{name:18}{:6}{:12.1}{:12.1}",
+            durations.len(),
+            milliseconds(sum),
+            milliseconds(longest)
+        );
     }
     text + &format!("{:24}{:12.1}", "total", milliseconds(elapsed()))
 }
@@ -60,12 +79,19 @@ pub fn table() -> String {
 pub fn trace() -> String {
     let mut rows_free_at: Vec<Duration> = Vec::new();
     let event = |span: &Span| {
-        let row = rows_free_at.iter().position(|free_at| *free_at <= span.start).unwrap_or(rows_free_at.len());
+        let row = rows_free_at
+            .iter()
+            .position(|free_at| *free_at <= span.start)
+            .unwrap_or(rows_free_at.len());
         rows_free_at.resize(rows_free_at.len().max(row + 1), span.end);
         rows_free_at[row] = span.end;
-        let (start, duration) = (span.start.as_micros() as u64, (span.end - span.start).as_micros() as u64);
+        let (start, duration) = (
+            span.start.as_micros() as u64,
+            (span.end - span.start).as_micros() as u64,
+        );
         let details = json!({ "detail": span.detail });
         json!({"name": span.name, "ph": "X", "pid": 1, "tid": row, "ts": start, "dur": duration, "args": details})
     };
-    json!({ "traceEvents": with_spans(|spans| spans.iter().map(event).collect::<Vec<_>>()) }).to_string()
+    json!({ "traceEvents": with_spans(|spans| spans.iter().map(event).collect::<Vec<_>>()) })
+        .to_string()
 }

@@ -24,7 +24,10 @@ impl Feature {
 
 /// Each generic processor, and the processors that run its code.
 const GENERIC: [(&str, &[&str]); 6] = [
-    ("gfx9-generic", &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"]),
+    (
+        "gfx9-generic",
+        &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
+    ),
     ("gfx9-4-generic", &["gfx942", "gfx950"]),
     ("gfx10-1-generic", &["gfx101"]),
     ("gfx10-3-generic", &["gfx103"]),
@@ -34,13 +37,20 @@ const GENERIC: [(&str, &[&str]); 6] = [
 
 impl TargetId {
     pub fn new(processor: &str) -> Self {
-        Self { processor: processor.to_owned(), sramecc: Feature::Any, xnack: Feature::Any }
+        Self {
+            processor: processor.to_owned(),
+            sramecc: Feature::Any,
+            xnack: Feature::Any,
+        }
     }
 
     pub fn parse(name: &str) -> Option<Self> {
         let mut parts = name.split(':');
         let is_processor = |name: &&str| {
-            name.starts_with("gfx") && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            name.starts_with("gfx")
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         };
         let mut id = Self::new(parts.next().filter(is_processor)?);
         for part in parts {
@@ -52,7 +62,10 @@ impl TargetId {
 
     /// Applies an LLVM feature list such as `+xnack,-sramecc`.
     pub fn with_features(mut self, features: &str) -> Self {
-        for (sign, feature) in features.split(',').filter_map(|entry| entry.split_at_checked(1)) {
+        for (sign, feature) in features
+            .split(',')
+            .filter_map(|entry| entry.split_at_checked(1))
+        {
             self.set(feature, sign);
         }
         self
@@ -74,11 +87,13 @@ impl TargetId {
 
     /// The features that are fixed, each with its sign.
     pub fn fixed_features(&self) -> impl Iterator<Item = (&'static str, char)> {
-        [("sramecc", self.sramecc), ("xnack", self.xnack)].into_iter().filter_map(|(name, value)| match value {
-            Feature::Any => None,
-            Feature::Off => Some((name, '-')),
-            Feature::On => Some((name, '+')),
-        })
+        [("sramecc", self.sramecc), ("xnack", self.xnack)]
+            .into_iter()
+            .filter_map(|(name, value)| match value {
+                Feature::Any => None,
+                Feature::Off => Some((name, '-')),
+                Feature::On => Some((name, '+')),
+            })
     }
 
     fn features_agree(&self, code: &Self) -> bool {
@@ -93,7 +108,10 @@ impl TargetId {
     /// Bitcode for a generic processor can still be compiled for a member of its family.
     pub fn compiles_bitcode(&self, code: &Self) -> bool {
         let in_family = GENERIC.iter().any(|(generic, members)| {
-            *generic == code.processor && members.iter().any(|member| self.processor.starts_with(member))
+            *generic == code.processor
+                && members
+                    .iter()
+                    .any(|member| self.processor.starts_with(member))
         });
         (self.processor == code.processor || in_family) && self.features_agree(code)
     }
@@ -102,6 +120,7 @@ impl TargetId {
 impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.processor)?;
-        self.fixed_features().try_for_each(|(name, sign)| write!(f, ":{name}{sign}"))
+        self.fixed_features()
+            .try_for_each(|(name, sign)| write!(f, ":{name}{sign}"))
     }
 }

@@ -49,7 +49,9 @@ impl Target {
         if Vendor::from_triple(name) == Some(Vendor::Spirv) {
             return Some(Self::Spirv);
         }
-        Sm::parse(name).map(Self::Nvptx).or_else(|| TargetId::parse(name).map(Self::Amdgpu))
+        Sm::parse(name)
+            .map(Self::Nvptx)
+            .or_else(|| TargetId::parse(name).map(Self::Amdgpu))
     }
 
     pub fn vendor(&self) -> Vendor {

@@ -22,17 +22,25 @@ const EMBEDDED: [u16; 6] = [53, 62, 72, 87, 88, 101];
 
 impl Sm {
     pub const fn plain(number: u16) -> Self {
-        Self { number, variant: SmVariant::Plain }
+        Self {
+            number,
+            variant: SmVariant::Plain,
+        }
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        let rest = ["sm_", "compute_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+        let rest = ["sm_", "compute_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))?;
         let (digits, variant) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
             (Some(digits), _) => (digits, SmVariant::Specific),
             (_, Some(digits)) => (digits, SmVariant::Family),
             _ => (rest, SmVariant::Plain),
         };
-        Some(Self { number: digits.parse().ok()?, variant })
+        Some(Self {
+            number: digits.parse().ok()?,
+            variant,
+        })
     }
 
     fn follows_in_family(self, older: Self) -> bool {

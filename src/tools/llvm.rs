@@ -26,31 +26,54 @@ pub type Requirement<'a> = Option<(u32, &'a dyn std::fmt::Display)>;
 
 /// The directory of the clang that runs us, if one does.
 fn beside_caller() -> Option<PathBuf> {
-    let caller = std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()?;
-    caller.file_name()?.to_str()?.contains("clang").then(|| caller.parent().map(Path::to_owned))?
+    let caller =
+        std::fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()?;
+    caller
+        .file_name()?
+        .to_str()?
+        .contains("clang")
+        .then(|| caller.parent().map(Path::to_owned))?
 }
 
 /// Where LLVM's programs may be, in order of preference. Later sources are searched only if needed.
 fn bin_directories(options: &ToolOptions) -> Box<dyn Iterator<Item = PathBuf>> {
     if let Some(named) = &options.llvm {
         return Box::new(
-            [named.join("bin"), named.clone()].into_iter().filter_map(|bin| std::path::absolute(bin).ok()),
+            [named.join("bin"), named.clone()]
+                .into_iter()
+                .filter_map(|bin| std::path::absolute(bin).ok()),
         );
     }
     let real = |path: PathBuf| real_directory(&path);
-    let plain = search_path()
-        .into_iter()
-        .flat_map(|directory| PROGRAMS.into_iter().filter_map(move |name| tool_in(&directory, name)));
-    let versioned = search_path().into_iter().flat_map(|directory| {
-        PROGRAMS.into_iter().flat_map(move |name| newest_first(&directory, &format!("{name}-[0-9]*")))
+    let plain = search_path().into_iter().flat_map(|directory| {
+        PROGRAMS
+            .into_iter()
+            .filter_map(move |name| tool_in(&directory, name))
     });
-    let installed = ["usr/lib/llvm-*/bin", "usr/lib*/llvm[0-9]*/bin", "opt/rocm*/llvm/bin"];
-    let installed = installed.into_iter().flat_map(|pattern| newest_first(Path::new("/."), pattern));
-    Box::new(beside_caller().into_iter().chain(plain.chain(versioned).filter_map(real)).chain(installed))
+    let versioned = search_path().into_iter().flat_map(|directory| {
+        PROGRAMS
+            .into_iter()
+            .flat_map(move |name| newest_first(&directory, &format!("{name}-[0-9]*")))
+    });
+    let installed = [
+        "usr/lib/llvm-*/bin",
+        "usr/lib*/llvm[0-9]*/bin",
+        "opt/rocm*/llvm/bin",
+    ];
+    let installed = installed
+        .into_iter()
+        .flat_map(|pattern| newest_first(Path::new("/."), pattern));
+    Box::new(
+        beside_caller()
+            .into_iter()
+            .chain(plain.chain(versioned).filter_map(real))
+            .chain(installed),
+    )
 }
 
 fn first_number(text: &str) -> Option<u32> {
-    text.split(|character: char| !character.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+    text.split(|character: char| !character.is_ascii_digit())
+        .find_map(|digits| digits.parse().ok())
 }
 
 /// The file name of the LLVM library that a program loads.
@@ -70,16 +93,32 @@ impl Llvm {
         let name = library_name(&PROGRAMS.into_iter().find_map(|name| tool_in(&bin, name))?);
         let library = name.as_ref().and_then(|name| {
             let own = ["../lib", "../lib64"].map(|directory| bin.join(directory));
-            let loader: Vec<PathBuf> = variable("LD_LIBRARY_PATH").iter().flat_map(std::env::split_paths).collect();
-            let system =
-                [format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH), "/usr/lib64".into(), "/usr/lib".into()];
-            let directories = own.into_iter().chain(loader).chain(system.map(PathBuf::from));
+            let loader: Vec<PathBuf> = variable("LD_LIBRARY_PATH")
+                .iter()
+                .flat_map(std::env::split_paths)
+                .collect();
+            let system = [
+                format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH),
+                "/usr/lib64".into(),
+                "/usr/lib".into(),
+            ];
+            let directories = own
+                .into_iter()
+                .chain(loader)
+                .chain(system.map(PathBuf::from));
             directories
                 .map(|directory| directory.join(name))
                 .find(|path| path.exists())
                 .and_then(|path| std::path::absolute(path).ok())
         });
-        let resources = || first_number(newest_first(&bin, "../lib/clang/[0-9]*").first()?.file_name()?.to_str()?);
+        let resources = || {
+            first_number(
+                newest_first(&bin, "../lib/clang/[0-9]*")
+                    .first()?
+                    .file_name()?
+                    .to_str()?,
+            )
+        };
         Some(Self {
             version: name.as_deref().and_then(first_number).or_else(resources),
             library: library.map(Tool::new),
@@ -106,43 +145,71 @@ impl Llvm {
             }
         }
         let problem = match (too_old, requirement, &options.llvm) {
-            (Some((version, bin)), Some((needed, input)), _) => {
-                Diagnostic::new(format_args!("{input} is bitcode from LLVM {needed}, newer than the LLVM found"))
-                    .note(format_args!("{} is LLVM {version}", bin.display()))
-            }
-            (.., Some(named)) => {
-                Diagnostic::new(format_args!("--llvm-path: cannot find {wanted} in {}", named.display()))
-            }
+            (Some((version, bin)), Some((needed, input)), _) => Diagnostic::new(format_args!(
+                "{input} is bitcode from LLVM {needed}, newer than the LLVM found"
+            ))
+            .note(format_args!("{} is LLVM {version}", bin.display())),
+            (.., Some(named)) => Diagnostic::new(format_args!(
+                "--llvm-path: cannot find {wanted} in {}",
+                named.display()
+            )),
             _ => Diagnostic::new(format_args!("cannot find {wanted}"))
                 .note("looked beside the calling clang, in PATH and in /usr/lib"),
         };
-        let needed = requirement.map_or(0, |(needed, _)| needed).max(OLDEST_SUPPORTED);
-        problem.note(format_args!("install LLVM {needed} or later, or name it with --llvm-path")).fail()
+        let needed = requirement
+            .map_or(0, |(needed, _)| needed)
+            .max(OLDEST_SUPPORTED);
+        problem
+            .note(format_args!(
+                "install LLVM {needed} or later, or name it with --llvm-path"
+            ))
+            .fail()
     }
 
     pub fn for_lto(options: &ToolOptions, requirement: Requirement) -> Result<Self> {
-        Self::search(options, "an LLVM with libLLVM or llvm-lto2", requirement, |llvm| {
-            let can_link = llvm.library.is_some() || llvm.lto2.is_some();
-            (can_link && llvm.version.is_none_or(|version| version >= OLDEST_SUPPORTED)).then(|| llvm.clone())
-        })
+        Self::search(
+            options,
+            "an LLVM with libLLVM or llvm-lto2",
+            requirement,
+            |llvm| {
+                let can_link = llvm.library.is_some() || llvm.lto2.is_some();
+                (can_link
+                    && llvm
+                        .version
+                        .is_none_or(|version| version >= OLDEST_SUPPORTED))
+                .then(|| llvm.clone())
+            },
+        )
     }
 
     /// ld.lld, and the library that does its LTO.
     pub fn lld(options: &ToolOptions, requirement: Requirement) -> Result<(Tool, Option<Tool>)> {
-        if let Some(named) =
-            options.lld.as_ref().map(|given| named_by("--lld-path", given, "ld.lld")).transpose()?.flatten()
+        if let Some(named) = options
+            .lld
+            .as_ref()
+            .map(|given| named_by("--lld-path", given, "ld.lld"))
+            .transpose()?
+            .flatten()
         {
-            let library = real_directory(&named).and_then(Self::at).and_then(|llvm| llvm.library);
+            let library = real_directory(&named)
+                .and_then(Self::at)
+                .and_then(|llvm| llvm.library);
             return Ok((Tool::new(named), library));
         }
         Self::search(options, "ld.lld", requirement, |llvm| {
-            Some((Tool::new(tool_in(&llvm.bin, "ld.lld")?), llvm.library.clone()))
+            Some((
+                Tool::new(tool_in(&llvm.bin, "ld.lld")?),
+                llvm.library.clone(),
+            ))
         })
     }
 
     /// A clang that is new enough for us to do its LTO.
     pub fn clang(options: &ToolOptions) -> Option<PathBuf> {
-        Self::search(options, "clang", Some((OLDEST_SUPPORTED, &"")), |llvm| tool_in(&llvm.bin, "clang")).ok()
+        Self::search(options, "clang", Some((OLDEST_SUPPORTED, &"")), |llvm| {
+            tool_in(&llvm.bin, "clang")
+        })
+        .ok()
     }
 
     /// Another of LLVM's programs, from any installation that has it.

@@ -17,40 +17,65 @@ use std::sync::OnceLock;
 pub const DEPTH_VARIABLE: &str = "OFFLOAD_LINK_DEPTH";
 
 pub fn depth() -> u32 {
-    std::env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok()).unwrap_or(0)
+    std::env::var(DEPTH_VARIABLE)
+        .ok()
+        .and_then(|depth| depth.parse().ok())
+        .unwrap_or(0)
 }
 
 /// Whether this is a program, and not ourselves under a tool's name: a link, a copy or another version.
 pub fn is_real_tool(path: &Path) -> bool {
     static OWN_SIZE: OnceLock<Option<u64>> = OnceLock::new();
-    let own_size = *OWN_SIZE.get_or_init(|| std::fs::metadata("/proc/self/exe").ok().map(|own| own.len()));
+    let own_size = *OWN_SIZE.get_or_init(|| {
+        std::fs::metadata("/proc/self/exe")
+            .ok()
+            .map(|own| own.len())
+    });
     let is_other_program = |found: std::fs::Metadata| {
         found.is_file() && found.permissions().mode() & 0o111 != 0 && Some(found.len()) != own_size
     };
     path.metadata().is_ok_and(is_other_program)
-        && !path.read_link().is_ok_and(|original| original.ends_with("offload-link"))
+        && !path
+            .read_link()
+            .is_ok_and(|original| original.ends_with("offload-link"))
 }
 
 /// An absolute path, since tools run in other directories.
 pub fn tool_in(directory: &Path, name: &str) -> Option<PathBuf> {
-    Some(directory.join(name)).filter(|path| is_real_tool(path)).and_then(|path| std::path::absolute(path).ok())
+    Some(directory.join(name))
+        .filter(|path| is_real_tool(path))
+        .and_then(|path| std::path::absolute(path).ok())
 }
 
 pub fn search_path() -> Vec<PathBuf> {
-    std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect()
+    std::env::var_os("PATH")
+        .iter()
+        .flat_map(std::env::split_paths)
+        .collect()
 }
 
 /// Looks a bare name up in `PATH`; a path is taken as it is.
 pub fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
-    which::which_all(name).ok()?.find(|path| is_real_tool(path)).and_then(|path| std::path::absolute(path).ok())
+    which::which_all(name)
+        .ok()?
+        .find(|path| is_real_tool(path))
+        .and_then(|path| std::path::absolute(path).ok())
 }
 
 /// The tool that an option names by its path or its directory. `None` if that is ourselves.
 pub fn named_by(option: &str, given: &Path, name: &str) -> Result<Option<PathBuf>> {
-    let path = if given.is_dir() { given.join(name) } else { given.to_owned() };
+    let path = if given.is_dir() {
+        given.join(name)
+    } else {
+        given.to_owned()
+    };
     match which::which(&path).or_else(|_| which::which(Path::new(".").join(&path))) {
         Ok(path) => Ok(on_path(path)),
-        Err(_) => Diagnostic::new(format_args!("{option}: {} is not a program", path.display())).fail(),
+        Err(_) => Diagnostic::new(format_args!(
+            "{option}: {} is not a program",
+            path.display()
+        ))
+        .fail(),
     }
 }
 
@@ -61,8 +86,15 @@ pub fn real_directory(path: &Path) -> Option<PathBuf> {
 
 /// The matches of a wildcard pattern under `root`, the highest version first.
 pub fn newest_first(root: &Path, pattern: &str) -> Vec<PathBuf> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&root.to_string_lossy()));
-    let mut found: Vec<PathBuf> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
+    let pattern = format!(
+        "{}/{pattern}",
+        glob::Pattern::escape(&root.to_string_lossy())
+    );
+    let mut found: Vec<PathBuf> = glob::glob(&pattern)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect();
     let numbers = |path: &PathBuf| -> Vec<u64> {
         path.to_string_lossy()
             .split(|character: char| !character.is_ascii_digit())
@@ -87,11 +119,16 @@ pub fn identity(path: &Path) -> Digest {
     let (key, metadata, bytes) = (Key::new("tool"), path.metadata().ok(), map_file(path));
     let bytes = bytes.as_deref().unwrap_or_default();
     if !elf::is_elf(bytes) {
-        return key.with(bytes).with(Invocation::answer(path, "--version")).digest();
+        return key
+            .with(bytes)
+            .with(Invocation::answer(path, "--version"))
+            .digest();
     }
     match Elf::parse(bytes).and_then(|file| file.section(".note.gnu.build-id")) {
         Ok(id) if !id.is_empty() => key.with(id).with(bytes.len()),
-        _ => key.with(metadata.map(|found| (Stamp::new(&found), found.ctime(), found.ctime_nsec()))),
+        _ => {
+            key.with(metadata.map(|found| (Stamp::new(&found), found.ctime(), found.ctime_nsec())))
+        }
     }
     .digest()
 }
@@ -105,7 +142,10 @@ pub struct Tool {
 
 impl Tool {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, identity: OnceLock::new() }
+        Self {
+            path,
+            identity: OnceLock::new(),
+        }
     }
 
     pub fn identity(&self) -> Digest {
@@ -121,8 +161,13 @@ pub fn spirv_tool(options: &crate::cli::ToolOptions, name: &str) -> Result<PathB
         .map(|given| named_by("--spirv-link-path", given, "spirv-link"))
         .transpose()?
         .flatten();
-    let named =
-        linker.and_then(|linker| if name == "spirv-link" { Some(linker) } else { tool_in(linker.parent()?, name) });
+    let named = linker.and_then(|linker| {
+        if name == "spirv-link" {
+            Some(linker)
+        } else {
+            tool_in(linker.parent()?, name)
+        }
+    });
     let missing = || {
         Diagnostic::new(format_args!("cannot find {name}"))
             .note("install SPIRV-Tools, or give --spirv-link-path")

@@ -31,7 +31,12 @@ pub struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
-    pub fn new(target: &Target, options: &'a Options, session: &'a Session, cache: &'a Cache) -> Result<Self> {
+    pub fn new(
+        target: &Target,
+        options: &'a Options,
+        session: &'a Session,
+        cache: &'a Cache,
+    ) -> Result<Self> {
         let is_loadable = options.makes_finished_image();
         let gpu = match (options.validation, target) {
             (Validation::Device, Target::Nvptx(sm)) if is_loadable => {
@@ -50,7 +55,12 @@ impl<'a> Validator<'a> {
             }
             _ => None,
         };
-        Ok(Self { options, session, cache, gpu })
+        Ok(Self {
+            options,
+            session,
+            cache,
+            gpu,
+        })
     }
 
     /// Has the driver start while the link still runs.
@@ -67,16 +77,21 @@ impl<'a> Validator<'a> {
             return Ok(None);
         }
         timeline::time("static validation", || self.check_statically(subject))?;
-        let Some(gpu) = &mut self.gpu else { return Ok(None) };
+        let Some(gpu) = &mut self.gpu else {
+            return Ok(None);
+        };
         match timeline::time("device validation", || gpu.check(subject.image, self.cache)) {
             device::Verdict::Loads { gpu, .. } => Ok(Some(gpu)),
             device::Verdict::Faulty { reason, notes } => {
-                Diagnostic::new(format_args!("{} does not load: {reason}", subject.name)).notes(notes).fail()
+                Diagnostic::new(format_args!("{} does not load: {reason}", subject.name))
+                    .notes(notes)
+                    .fail()
             }
             device::Verdict::Unavailable(_) if options.validation == Validation::Auto => Ok(None),
-            device::Verdict::Unavailable(reason) => {
-                fail(format_args!("--validate=device cannot check {}: {reason}", subject.name))
-            }
+            device::Verdict::Unavailable(reason) => fail(format_args!(
+                "--validate=device cannot check {}: {reason}",
+                subject.name
+            )),
         }
     }
 
@@ -91,9 +106,11 @@ impl<'a> Validator<'a> {
         if format != Format::Spirv {
             elf::Elf::parse_complete(image).in_file(name)?;
             if !elf::is_linked(image) && !self.options.relocatable {
-                return Diagnostic::new(format_args!("{name} is relocatable, not a finished image"))
-                    .note("link it first")
-                    .fail();
+                return Diagnostic::new(format_args!(
+                    "{name} is relocatable, not a finished image"
+                ))
+                .note("link it first")
+                .fail();
             }
         }
         let built_for = format.built_for(image).in_file(name)?;
@@ -113,9 +130,17 @@ impl<'a> Validator<'a> {
             )),
         }
         .in_file(name)?;
-        for missing in subject.kernels.iter().filter(|kernel| !kernels.contains(**kernel)) {
-            let source = (subject.source_of)(missing).map(|source| format!("it comes from {source}"));
-            problems.push(Diagnostic::new(format_args!("{name} lacks kernel {}", demangle(missing))).notes(source));
+        for missing in subject
+            .kernels
+            .iter()
+            .filter(|kernel| !kernels.contains(**kernel))
+        {
+            let source =
+                (subject.source_of)(missing).map(|source| format!("it comes from {source}"));
+            problems.push(
+                Diagnostic::new(format_args!("{name} lacks kernel {}", demangle(missing)))
+                    .notes(source),
+            );
         }
         Error::unless_empty(problems)
     }

@@ -12,10 +12,22 @@ const MAX_STACK: u32 = 512 << 10;
 pub fn check<'a>(image: &'a [u8], options: &Options) -> Parsed<Findings<'a>> {
     let graph = Cubin::parse(image)?.graph()?;
     let mut problems = Vec::new();
-    for (index, node) in graph.nodes.iter().enumerate().filter(|_| !options.relocatable) {
-        let stack = if let StackSize::Bytes(total) = node.stack_size { total } else { node.frame_size };
+    for (index, node) in graph
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|_| !options.relocatable)
+    {
+        let stack = if let StackSize::Bytes(total) = node.stack_size {
+            total
+        } else {
+            node.frame_size
+        };
         if node.kind == Some(SymbolKind::Kernel) && stack > MAX_STACK {
-            let largest = graph.callees(index).max_by_key(|callee| callee.frame_size).unwrap_or(node);
+            let largest = graph
+                .callees(index)
+                .max_by_key(|callee| callee.frame_size)
+                .unwrap_or(node);
             problems.push(
                 Diagnostic::new(format_args!(
                     "kernel {} can never launch: it needs {stack} bytes of stack, and CUDA allows {MAX_STACK}",
@@ -36,10 +48,19 @@ pub fn check<'a>(image: &'a [u8], options: &Options) -> Parsed<Findings<'a>> {
             .filter(|callee| !callee.defined && !is_driver_symbol(callee.name))
         {
             problems.push(
-                Diagnostic::new(format_args!("undefined symbol in the image: {}", demangle(callee.name)))
-                    .note(format_args!("called by {}", demangle(node.name))),
+                Diagnostic::new(format_args!(
+                    "undefined symbol in the image: {}",
+                    demangle(callee.name)
+                ))
+                .note(format_args!("called by {}", demangle(node.name))),
             );
         }
     }
-    Ok((graph.defined(SymbolKind::Kernel).map(|kernel| kernel.name).collect(), problems))
+    Ok((
+        graph
+            .defined(SymbolKind::Kernel)
+            .map(|kernel| kernel.name)
+            .collect(),
+        problems,
+    ))
 }

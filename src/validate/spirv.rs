@@ -9,7 +9,12 @@ pub fn check(subject: &Subject, options: &Options, session: &Session) -> Result<
     const IMAGE: &str = "image.spv";
     let directory = session.scratch.directory("spirv-val")?;
     directory.write(IMAGE, subject.image)?;
-    let environment = options.forwarded.spirv_link.iter().skip_while(|word| *word != "--target-env").take(2);
+    let environment = options
+        .forwarded
+        .spirv_link
+        .iter()
+        .skip_while(|word| *word != "--target-env")
+        .take(2);
     let validator = crate::tools::spirv_tool(&options.tools, "spirv-val")?;
     let invocation = Invocation::new("spirv-val", &validator)
         .args(environment)
@@ -17,5 +22,7 @@ pub fn check(subject: &Subject, options: &Options, session: &Session) -> Result<
         .within(directory.path())
         .about(subject.name);
     let finished = session.run(&invocation)?;
-    Ok(Vec::from_iter((!finished.status.success()).then(|| finished.failure(&invocation, finished.text().lines()))))
+    Ok(Vec::from_iter((!finished.status.success()).then(|| {
+        finished.failure(&invocation, finished.text().lines())
+    })))
 }

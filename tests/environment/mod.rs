@@ -5,7 +5,12 @@ use std::path::PathBuf;
 
 pub fn path_under(variable: &str, file: &str) -> Option<PathBuf> {
     let root = PathBuf::from(std::env::var_os(variable)?);
-    Some(if file.is_empty() { root } else { root.join(file) }).filter(|path| path.exists())
+    Some(if file.is_empty() {
+        root
+    } else {
+        root.join(file)
+    })
+    .filter(|path| path.exists())
 }
 
 fn has(need: &str) -> bool {
@@ -22,8 +27,14 @@ fn has(need: &str) -> bool {
 }
 
 /// A test that shows as ignored, with the reason, where its needs are not met.
-pub fn trial(name: &str, needs: &str, test: impl FnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
-    let is_required = |need: &&str| *need != "gpu" && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some();
+pub fn trial(
+    name: &str,
+    needs: &str,
+    test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
+) -> Trial {
+    let is_required = |need: &&str| {
+        *need != "gpu" && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some()
+    };
     let missing: Vec<&str> = needs.split_whitespace().filter(|need| !has(need)).collect();
     let reason = format!("needs {}", missing.join(", "));
     if missing.is_empty() {

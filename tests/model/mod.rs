@@ -20,7 +20,11 @@ impl Candidate<'static> for Input {
     }
 
     fn inclusion(&self) -> Inclusion {
-        if self.is_member { Inclusion::IfNeeded } else { Inclusion::Always }
+        if self.is_member {
+            Inclusion::IfNeeded
+        } else {
+            Inclusion::Always
+        }
     }
 
     fn fits(&self) -> bool {
@@ -37,7 +41,9 @@ pub fn links() -> impl Strategy<Value = (Vec<Input>, Vec<&'static [u8]>)> {
         1 => Just(Binding::Common),
         3 => Just(Binding::Strong),
     ];
-    let names = |most| prop::sample::subsequence(NAMES.map(str::as_bytes).to_vec(), 0..=most).prop_shuffle();
+    let names = |most| {
+        prop::sample::subsequence(NAMES.map(str::as_bytes).to_vec(), 0..=most).prop_shuffle()
+    };
     let parts = (
         names(4),
         prop::collection::vec((binding, 1..4_u64), 4),
@@ -45,12 +51,24 @@ pub fn links() -> impl Strategy<Value = (Vec<Input>, Vec<&'static [u8]>)> {
         prop::bool::weighted(0.9),
     );
     let input = parts.prop_map(|(names, details, is_member, fits)| {
-        let symbol = |(name, (binding, size))| Symbol { size, ..Symbol::new(name, binding, SymbolKind::Variable) };
-        Input { symbols: names.into_iter().zip(details).map(symbol).collect(), is_member, fits }
+        let symbol = |(name, (binding, size))| Symbol {
+            size,
+            ..Symbol::new(name, binding, SymbolKind::Variable)
+        };
+        Input {
+            symbols: names.into_iter().zip(details).map(symbol).collect(),
+            is_member,
+            fits,
+        }
     });
     (prop::collection::vec(input, 0..12), names(1))
 }
 
 pub fn seeded(cases: u32) -> TestRunner {
-    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })
+    TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })
 }

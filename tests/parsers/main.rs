@@ -9,12 +9,23 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::path::Path;
 
 fn seeds(suffixes: &[&str]) -> Vec<Vec<u8>> {
-    let paths = Path::new("testdata/seeds").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<_> =
-        paths.filter(|path| suffixes.iter().any(|suffix| path.extension().is_some_and(|own| own == *suffix))).collect();
+    let paths = Path::new("testdata/seeds")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut paths: Vec<_> = paths
+        .filter(|path| {
+            suffixes
+                .iter()
+                .any(|suffix| path.extension().is_some_and(|own| own == *suffix))
+        })
+        .collect();
     paths.sort();
     assert!(!paths.is_empty());
-    paths.into_iter().map(|path| std::fs::read(path).unwrap()).collect()
+    paths
+        .into_iter()
+        .map(|path| std::fs::read(path).unwrap())
+        .collect()
 }
 
 #[test]
@@ -27,11 +38,17 @@ fn no_parser_panics_on_damaged_files() {
             prop::collection::vec((any::<Index>(), byte), 0..6),
             prop::option::weighted(0.2, any::<Index>()),
         );
-        let config =
-            Config { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        let config = Config {
+            cases: 1500,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        };
         let outcome = TestRunner::new(config).run(&damage, |(seed, changes, cut)| {
             let mut bytes = seed.get(&seeds).clone();
-            changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+            changes
+                .into_iter()
+                .for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
             bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
             target(&bytes);
             Ok(())
@@ -42,7 +59,9 @@ fn no_parser_panics_on_damaged_files() {
 
 #[test]
 fn every_seed_yields_its_kernel() {
-    for bytes in seeds(&["ptx", "bc", "fatbin", "nvcc", "offload", "bundle", "cubin", "hsaco", "spv"]) {
+    for bytes in seeds(&[
+        "ptx", "bc", "fatbin", "nvcc", "offload", "bundle", "cubin", "hsaco", "spv",
+    ]) {
         let contents = format::read(&bytes).unwrap();
         for build in &contents.modules[0].builds {
             let code = build.payload.bytes().unwrap();
@@ -67,9 +86,13 @@ fn every_seed_yields_its_kernel() {
 fn bitcode_reads_the_same_without_its_symbol_table() {
     let list = |name: &str| {
         let bytes = std::fs::read(Path::new("testdata/seeds").join(name)).unwrap();
-        let symbols = Format::Bitcode(offload_link::target::Vendor::Nvidia).symbols(&bytes).unwrap();
-        let mut list: Vec<String> =
-            symbols.iter().map(|symbol| format!("{} {:?}", symbol.name.escape_ascii(), symbol.binding)).collect();
+        let symbols = Format::Bitcode(offload_link::target::Vendor::Nvidia)
+            .symbols(&bytes)
+            .unwrap();
+        let mut list: Vec<String> = symbols
+            .iter()
+            .map(|symbol| format!("{} {:?}", symbol.name.escape_ascii(), symbol.binding))
+            .collect();
         list.sort();
         list
     };

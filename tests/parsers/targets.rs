@@ -28,17 +28,29 @@ pub const TARGETS: [(&str, &[&str], Parser); 7] = [
 
 fn command_line(bytes: &[u8]) {
     for quoting in [Quoting::Gnu, Quoting::Nvlink] {
-        let Ok(mut words) = response_file::split(bytes, quoting) else { continue };
-        assert_eq!(response_file::split(&response_file::join(&words), quoting).as_ref(), Ok(&words));
+        let Ok(mut words) = response_file::split(bytes, quoting) else {
+            continue;
+        };
+        assert_eq!(
+            response_file::split(&response_file::join(&words), quoting).as_ref(),
+            Ok(&words)
+        );
         // These would read this machine's files.
         words.retain(|word| {
             !word.as_bytes().starts_with(b"@")
                 && !word.to_string_lossy().contains("-optf")
                 && !word.to_string_lossy().contains("-options-file")
         });
-        let Ok(line) = CommandLine::new("offload-link".as_ref(), &words) else { continue };
+        let Ok(line) = CommandLine::new("offload-link".as_ref(), &words) else {
+            continue;
+        };
         if let (Ok(options), Some(target)) = (line.parse(), Target::parse("gfx90a:xnack+")) {
-            options.forwarded.unknown.iter().take(2).for_each(|word| drop(offload_link::cli::unknown_option(word)));
+            options
+                .forwarded
+                .unknown
+                .iter()
+                .take(2)
+                .for_each(|word| drop(offload_link::cli::unknown_option(word)));
             drop(line.parse_for(&target, &options));
         }
         offload_link::cli::split_own_options(&words);
@@ -50,9 +62,15 @@ fn ptx(bytes: &[u8]) {
     let text = ptx::trim(bytes);
     drop(bind_forward_declarations(text));
     drop(
-        Bindings { is_defined: &|name| name.len() % 2 == 0, overrides_driver: &|name| name.len() % 3 == 0 }.apply(text),
+        Bindings {
+            is_defined: &|name| name.len() % 2 == 0,
+            overrides_driver: &|name| name.len() % 3 == 0,
+        }
+        .apply(text),
     );
-    let Ok(program) = Program::parse(&[bytes]) else { return };
+    let Ok(program) = Program::parse(&[bytes]) else {
+        return;
+    };
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
         is_superseded: &|name| name.len() % 2 == 0,
@@ -70,27 +88,57 @@ fn ptx(bytes: &[u8]) {
 
 fn bitcode(bytes: &[u8]) {
     if let Ok(bitcode) = Bitcode::parse(bytes) {
-        drop((bitcode.triple(), bitcode.llvm_version(), bitcode.symbols(), bitcode.describe()));
+        drop((
+            bitcode.triple(),
+            bitcode.llvm_version(),
+            bitcode.symbols(),
+            bitcode.describe(),
+        ));
     }
 }
 
 fn object(bytes: &[u8]) {
-    drop((host::device_references(bytes), host::finished_modules(bytes)));
-    for module in format::read(bytes).into_iter().flat_map(|contents| contents.modules) {
+    drop((
+        host::device_references(bytes),
+        host::finished_modules(bytes),
+    ));
+    for module in format::read(bytes)
+        .into_iter()
+        .flat_map(|contents| contents.modules)
+    {
         if let Some(nvcc) = &module.nvcc {
             drop(nvcc.host.launched_kernels(bytes));
-            let carrier = [&nvcc.host.carrier_start(nvcc.entries.len()).unwrap(), nvcc.entries].concat();
-            let carried = host::embedded_modules(&carrier).unwrap().pop().unwrap().nvcc.unwrap();
+            let carrier = [
+                &nvcc.host.carrier_start(nvcc.entries.len()).unwrap(),
+                nvcc.entries,
+            ]
+            .concat();
+            let carried = host::embedded_modules(&carrier)
+                .unwrap()
+                .pop()
+                .unwrap()
+                .nvcc
+                .unwrap();
             assert_eq!((carried.id, carried.entries), (nvcc.id, nvcc.entries));
         }
         for build in &module.builds {
-            let Ok(code) = build.payload.bytes() else { continue };
+            let Ok(code) = build.payload.bytes() else {
+                continue;
+            };
             drop(build.built_for());
-            build.format.symbols(&code).into_iter().flatten().for_each(|symbol| drop(demangle(symbol.name)));
+            build
+                .format
+                .symbols(&code)
+                .into_iter()
+                .flatten()
+                .for_each(|symbol| drop(demangle(symbol.name)));
             match build.format {
                 Format::Cubin => {
                     drop(Cubin::parse(&code).map(|cubin| (cubin.graph(), cubin.provenance())));
-                    drop((cubin::rebind(&code, |_| Some(cubin::Rebinding::Weak)), cubin::cut_names(&code, "e")));
+                    drop((
+                        cubin::rebind(&code, |_| Some(cubin::Rebinding::Weak)),
+                        cubin::cut_names(&code, "e"),
+                    ));
                 }
                 Format::AmdgpuObject => {
                     drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file)))
@@ -103,8 +151,13 @@ fn object(bytes: &[u8]) {
 
 fn cache_entry(bytes: &[u8]) {
     let key = Digest::of(b"key");
-    assert_eq!(entry::decode(key, bytes), None, "arbitrary bytes passed the checksum");
-    let parts = offload_link::cache::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
+    assert_eq!(
+        entry::decode(key, bytes),
+        None,
+        "arbitrary bytes passed the checksum"
+    );
+    let parts =
+        offload_link::cache::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
     let mut file = entry::encode(key, &parts).unwrap();
     assert_eq!(entry::decode(key, &file), Some(parts));
     assert_eq!(entry::decode(Digest::of(b"another key"), &file), None);

@@ -37,7 +37,12 @@ pub struct Arguments {
     #[arg(long, default_value_t = 1, value_name = "N")]
     threads: u32,
     /// Stop the program after this long, not counting its wait for the GPU
-    #[arg(long, default_value_t = 300, value_name = "SECONDS", env = "OFFLOAD_LINK_RUN_TIMEOUT")]
+    #[arg(
+        long,
+        default_value_t = 300,
+        value_name = "SECONDS",
+        env = "OFFLOAD_LINK_RUN_TIMEOUT"
+    )]
     timeout: u64,
     /// How many runs may use the GPU at once (default: from its free memory)
     #[arg(long, value_name = "N", env = "OFFLOAD_LINK_DEVICE_JOBS")]
@@ -46,14 +51,21 @@ pub struct Arguments {
     #[arg(long, value_name = "PROGRAM", env = "OFFLOAD_LINK_LOADER")]
     loader: Option<PathBuf>,
     /// The image, then the program's arguments or the kernel's numbers
-    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "IMAGE [ARGS]")]
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "IMAGE [ARGS]"
+    )]
     command: Vec<OsString>,
 }
 
 /// The linked cubins of an image or a fat binary, the newest architecture first.
 fn cubins(path: &Path) -> Result<Vec<(Sm, Cow<'static, [u8]>)>> {
     let name = path.display();
-    let modules = format::read(Files::default().open(path)?.bytes).in_file(&name)?.modules;
+    let modules = format::read(Files::default().open(path)?.bytes)
+        .in_file(&name)?
+        .modules;
     let (mut cubins, mut has_other_image) = (Vec::new(), false);
     for build in modules.iter().flat_map(|module| &module.builds) {
         let bytes = build.payload.bytes().in_file(&name)?;
@@ -77,35 +89,61 @@ fn cubins(path: &Path) -> Result<Vec<(Sm, Cow<'static, [u8]>)>> {
 pub fn run(arguments: &Arguments, words: &[OsString]) -> Result<u8> {
     let (path, rest) = (Path::new(&arguments.command[0]), &arguments.command[1..]);
     let cubins = cubins(path)?;
-    if let Some((sm, image)) =
-        std::env::var(CHILD_VARIABLE).ok().and_then(|chosen| cubins.iter().find(|(sm, _)| sm.to_string() == chosen))
+    if let Some((sm, image)) = std::env::var(CHILD_VARIABLE)
+        .ok()
+        .and_then(|chosen| cubins.iter().find(|(sm, _)| sm.to_string() == chosen))
     {
         return launch::launch(*sm, image, arguments, rest);
     }
-    let mut reason = if cubins.is_empty() { "only NVIDIA images can be run" } else { "there is no GPU" }.to_owned();
+    let mut reason = if cubins.is_empty() {
+        "only NVIDIA images can be run"
+    } else {
+        "there is no GPU"
+    }
+    .to_owned();
     for (sm, image) in cubins.iter().filter(|_| device::may_be_present()) {
         match device::Client::new(*sm, true, None).ask(b"") {
             Verdict::Loads { free_memory, .. } => {
                 let mut command = program(path, image, arguments, words)?.command();
                 command.env(CHILD_VARIABLE, sm.to_string());
-                let _slot =
-                    slots::acquire(arguments.device_jobs.map_or_else(|| slots::affordable(free_memory), usize::from))?;
+                let _slot = slots::acquire(
+                    arguments
+                        .device_jobs
+                        .map_or_else(|| slots::affordable(free_memory), usize::from),
+                )?;
                 return supervise(command, path, Duration::from_secs(arguments.timeout));
             }
             Verdict::Unavailable(why) | Verdict::Faulty { reason: why, .. } => reason = why,
         }
     }
-    say(format_args!("offload-link: skipping {}: {reason}", path.display()));
+    say(format_args!(
+        "offload-link: skipping {}: {reason}",
+        path.display()
+    ));
     Ok(SKIPPED)
 }
 
 /// LLVM's loader for a GPU libc program, which needs its RPC server; otherwise ourselves.
-fn program(path: &Path, image: &[u8], arguments: &Arguments, words: &[OsString]) -> Result<Invocation> {
-    let graph = Cubin::parse(image).and_then(|cubin| cubin.graph()).in_file(path.display())?;
-    let has_kernel = |name: &&str| graph.defined(SymbolKind::Kernel).any(|kernel| kernel.name == name.as_bytes());
+fn program(
+    path: &Path,
+    image: &[u8],
+    arguments: &Arguments,
+    words: &[OsString],
+) -> Result<Invocation> {
+    let graph = Cubin::parse(image)
+        .and_then(|cubin| cubin.graph())
+        .in_file(path.display())?;
+    let has_kernel = |name: &&str| {
+        graph
+            .defined(SymbolKind::Kernel)
+            .any(|kernel| kernel.name == name.as_bytes())
+    };
     if arguments.kernel.is_some() || !["_begin", "_start", "_end"].iter().all(has_kernel) {
-        return Ok(Invocation { alias: Some("offload-link"), ..Invocation::new("run", Path::new("/proc/self/exe")) }
-            .args(words));
+        return Ok(Invocation {
+            alias: Some("offload-link"),
+            ..Invocation::new("run", Path::new("/proc/self/exe"))
+        }
+        .args(words));
     }
     let tools = super::ambient_options()?.tools;
     let usual = || {
@@ -118,22 +156,44 @@ fn program(path: &Path, image: &[u8], arguments: &Arguments, words: &[OsString])
             "{} is a GPU libc program, and LLVM's loader cannot be found",
             path.display()
         ));
-        return problem.note("name llvm-gpu-loader with --loader or OFFLOAD_LINK_LOADER").fail();
+        return problem
+            .note("name llvm-gpu-loader with --loader or OFFLOAD_LINK_LOADER")
+            .fail();
     };
-    let grid = [format!("--blocks={}", arguments.blocks), format!("--threads={}", arguments.threads)];
-    Ok(Invocation::new("loader", &loader).args(grid).args(&arguments.command))
+    let grid = [
+        format!("--blocks={}", arguments.blocks),
+        format!("--threads={}", arguments.threads),
+    ];
+    Ok(Invocation::new("loader", &loader)
+        .args(grid)
+        .args(&arguments.command))
 }
 
 fn supervise(mut command: std::process::Command, image: &Path, limit: Duration) -> Result<u8> {
     die_with_parent(&mut command);
-    let (mut child, start) = (command.spawn().cannot("run", command.get_program().as_ref())?, Instant::now());
+    let (mut child, start) = (
+        command
+            .spawn()
+            .cannot("run", command.get_program().as_ref())?,
+        Instant::now(),
+    );
     while start.elapsed() < limit {
         if let Some(status) = child.try_wait().cannot("wait for", image)? {
-            return Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8);
+            return Ok(status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+                as u8);
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    child.kill().and_then(|()| child.wait()).cannot("stop", image)?;
-    say(format_args!("offload-link: error: {} did not finish within {} seconds", image.display(), limit.as_secs()));
+    child
+        .kill()
+        .and_then(|()| child.wait())
+        .cannot("stop", image)?;
+    say(format_args!(
+        "offload-link: error: {} did not finish within {} seconds",
+        image.display(),
+        limit.as_secs()
+    ));
     Ok(TIMED_OUT)
 }

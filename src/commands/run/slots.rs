@@ -18,12 +18,21 @@ pub fn acquire(count: usize) -> Result<File> {
     let Some(directory) = device::meeting_place() else {
         // Without a directory to share there is one slot: our own executable.
         let ourselves = "/proc/self/exe".as_ref();
-        return File::open(ourselves).and_then(|file| file.lock().map(|()| file)).cannot("lock", ourselves);
+        return File::open(ourselves)
+            .and_then(|file| file.lock().map(|()| file))
+            .cannot("lock", ourselves);
     };
     let gpus = device::view().digest().number();
-    let open = |slot| File::options().append(true).create(true).open(directory.join(format!("slot-{gpus:x}-{slot}")));
-    let mut slots =
-        (0..count).map(open).collect::<std::io::Result<Vec<File>>>().cannot("create a lock in", &directory)?;
+    let open = |slot| {
+        File::options()
+            .append(true)
+            .create(true)
+            .open(directory.join(format!("slot-{gpus:x}-{slot}")))
+    };
+    let mut slots = (0..count)
+        .map(open)
+        .collect::<std::io::Result<Vec<File>>>()
+        .cannot("create a lock in", &directory)?;
     loop {
         if let Some(free) = slots.iter().position(|slot| slot.try_lock().is_ok()) {
             return Ok(slots.swap_remove(free));

@@ -78,14 +78,25 @@ impl Tree {
     /// Returns the path, with its directory made.
     fn place(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.0.join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all).cannot("create", &path).map(|()| path)
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .cannot("create", &path)
+            .map(|()| path)
     }
 
     fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.place(name)?;
-        let mode = if contents.starts_with(b"#!") { output::EXECUTABLE } else { output::PLAIN };
+        let mode = if contents.starts_with(b"#!") {
+            output::EXECUTABLE
+        } else {
+            output::PLAIN
+        };
         // An unchanged file keeps its time, so that CMake does not configure again.
-        if fs::read(&path).is_ok_and(|old| old == contents) { Ok(()) } else { output::write(&path, mode, contents) }
+        if fs::read(&path).is_ok_and(|old| old == contents) {
+            Ok(())
+        } else {
+            output::write(&path, mode, contents)
+        }
     }
 
     fn link(&self, name: impl AsRef<Path>, original: &Path) -> Result<()> {
@@ -98,44 +109,95 @@ impl Tree {
 /// A bracket argument, in which CMake interprets nothing.
 fn cmake_string(text: &[u8]) -> Vec<u8> {
     let equals = "=".repeat(1 + text.iter().filter(|byte| **byte == b'=').count());
-    [format!("[{equals}[").as_bytes(), text, format!("]{equals}]").as_bytes()].concat()
+    [
+        format!("[{equals}[").as_bytes(),
+        text,
+        format!("]{equals}]").as_bytes(),
+    ]
+    .concat()
 }
 
 fn local_gpu() -> Option<Sm> {
-    Some(device::may_be_present().then(Driver::open)?.ok()?.gpus().ok()?.first()?.sm)
+    Some(
+        device::may_be_present()
+            .then(Driver::open)?
+            .ok()?
+            .gpus()
+            .ok()?
+            .first()?
+            .sm,
+    )
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (directory, options) = (&arguments.directory, arguments.tools.options()?);
-    if directory.read_dir().is_ok_and(|mut entries| entries.next().is_some()) && !directory.join(MARKER).exists() {
+    if directory
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+        && !directory.join(MARKER).exists()
+    {
         return Diagnostic::new(format_args!("{} holds other files", directory.display()))
             .note("give setup a directory of its own")
             .fail();
     }
     let tree = Tree(std::path::absolute(directory).cannot("use", directory)?);
-    if tree.0.as_os_str().as_bytes().iter().any(|byte| b":;\n".contains(byte)) {
-        let problem =
-            Diagnostic::new(format_args!("{} has a colon, a semicolon or a line break in it", tree.0.display()));
-        return problem.note("COMPILER_PATH and CMake cannot hold such a path").fail();
+    if tree
+        .0
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .any(|byte| b":;\n".contains(byte))
+    {
+        let problem = Diagnostic::new(format_args!(
+            "{} has a colon, a semicolon or a line break in it",
+            tree.0.display()
+        ));
+        return problem
+            .note("COMPILER_PATH and CMake cannot hold such a path")
+            .fail();
     }
     let (toolkit, clang) = (Toolkit::all(&options)?.next(), Llvm::clang(&options.tools));
     let ourselves = std::env::current_exe().cannot("find", Path::new("offload-link"))?;
-    tree.write(MARKER, b"Written by `offload-link setup`, which may rewrite everything here.\n")?;
-    NAMES.iter().try_for_each(|name| tree.link(name, &ourselves))?;
-    FILES.iter().try_for_each(|(name, contents)| tree.write(name, contents.as_bytes()))?;
+    tree.write(
+        MARKER,
+        b"Written by `offload-link setup`, which may rewrite everything here.\n",
+    )?;
+    NAMES
+        .iter()
+        .try_for_each(|name| tree.link(name, &ourselves))?;
+    FILES
+        .iter()
+        .try_for_each(|(name, contents)| tree.write(name, contents.as_bytes()))?;
     let bin = shell_quote(tree.0.join("bin").as_os_str());
     let purpose = "# Source this to make clang link GPU code with offload-link.";
     tree.write(
         "env.sh",
-        format!("{purpose}\nexport COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n").as_bytes(),
+        format!("{purpose}\nexport COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n")
+            .as_bytes(),
     )?;
-    let arch = arguments.arch.or_else(local_gpu).unwrap_or(Sm::plain(80)).to_string();
+    let arch = arguments
+        .arch
+        .or_else(local_gpu)
+        .unwrap_or(Sm::plain(80))
+        .to_string();
     let mut settings = b"# What `offload-link setup` found.\n".to_vec();
     for (name, value) in [
-        ("CLANG", clang.as_deref().map_or(&b"clang"[..], |clang| clang.as_os_str().as_bytes())),
+        (
+            "CLANG",
+            clang
+                .as_deref()
+                .map_or(&b"clang"[..], |clang| clang.as_os_str().as_bytes()),
+        ),
         ("DEFAULT_SM", arch.as_bytes()),
     ] {
-        settings.extend([format!("set(OFFLOAD_LINK_{name} ").as_bytes(), &cmake_string(value), b")\n"].concat());
+        settings.extend(
+            [
+                format!("set(OFFLOAD_LINK_{name} ").as_bytes(),
+                &cmake_string(value),
+                b")\n",
+            ]
+            .concat(),
+        );
     }
     tree.write("cmake/found.cmake", &settings)?;
     match &toolkit {
@@ -145,8 +207,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .warn(),
     }
     let path = |name: &str| shell_quote(tree.0.join(name).as_os_str());
-    print(format_args!("clang:  --config={}, or . {}\n", path("clang.cfg"), path("env.sh")));
-    toolkit.iter().for_each(|_| print(format_args!("nvcc:   {}\n", path("cuda/bin/nvcc"))));
+    print(format_args!(
+        "clang:  --config={}, or . {}\n",
+        path("clang.cfg"),
+        path("env.sh")
+    ));
+    toolkit
+        .iter()
+        .for_each(|_| print(format_args!("nvcc:   {}\n", path("cuda/bin/nvcc"))));
     print(format_args!(
         "CMake:  --toolchain {}, or amdgcn.cmake, cuda.cmake or cuda-host-link.cmake there\n",
         path("nvptx64.cmake")

@@ -16,23 +16,35 @@ pub fn write(tree: &Tree, toolkit: &Toolkit, ourselves: &Path) -> Result<()> {
     // It holds only links, which this does not follow.
     let _ = std::fs::remove_dir_all(tree.0.join(ROOT));
     let children = |directory: &Path| {
-        newest_first(directory, "*").into_iter().filter_map(|path| Some((path.file_name()?.to_owned(), path)))
+        newest_first(directory, "*")
+            .into_iter()
+            .filter_map(|path| Some((path.file_name()?.to_owned(), path)))
     };
     for (name, path) in children(&real.join("bin")).filter(|(name, _)| name != PROFILE) {
-        tree.link(root.join("bin").join(&name), if name == "nvlink" { ourselves } else { &path })?;
+        tree.link(
+            root.join("bin").join(&name),
+            if name == "nvlink" { ourselves } else { &path },
+        )?;
     }
     let profile = real.join("bin").join(PROFILE);
     if profile.exists() {
         // `+=` puts it in front.
-        let text = [std::fs::read(&profile).cannot("read", &profile)?, b"\nPATH += $(_HERE_):\n".to_vec()].concat();
+        let text = [
+            std::fs::read(&profile).cannot("read", &profile)?,
+            b"\nPATH += $(_HERE_):\n".to_vec(),
+        ]
+        .concat();
         tree.write(&format!("{ROOT}/bin/{PROFILE}"), &text)?;
     }
-    for name in
-        ["targets", "nvvm", "extras", "version.json", "version.txt"].into_iter().filter(|name| real.join(name).exists())
+    for name in ["targets", "nvvm", "extras", "version.json", "version.txt"]
+        .into_iter()
+        .filter(|name| real.join(name).exists())
     {
         tree.link(root.join(name), &real.join(name))?;
     }
-    let Some(libraries) = toolkit.library("libcudadevrt.a").and_then(|runtime| Some(runtime.parent()?.to_owned()))
+    let Some(libraries) = toolkit
+        .library("libcudadevrt.a")
+        .and_then(|runtime| Some(runtime.parent()?.to_owned()))
     else {
         return Ok(());
     };

@@ -12,7 +12,8 @@ type Bool = c_int;
 
 /// The C interface ignores an option that LLVM does not know. `cl::ParseCommandLineOptions` reports
 /// it and exits. Its parameters differ by version, but after the first two all may be zero.
-type ParseOptions = unsafe extern "C" fn(c_int, *const Text, usize, usize, usize, usize, usize, usize) -> bool;
+type ParseOptions =
+    unsafe extern "C" fn(c_int, *const Text, usize, usize, usize, usize, usize, usize) -> bool;
 const STRICT_PARSERS: [&str; 2] = [
     "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamES2_b",
     "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES2_b",
@@ -128,14 +129,20 @@ static API: OnceLock<Api> = OnceLock::new();
 
 pub fn load(path: &Path) -> Result<()> {
     // SAFETY: the user's LLVM is trusted as their compiler is, and is never unloaded.
-    match unsafe { libloading::Library::new(path).and_then(|library| look_up(Box::leak(Box::new(library)))) } {
+    match unsafe {
+        libloading::Library::new(path).and_then(|library| look_up(Box::leak(Box::new(library))))
+    } {
         Ok(api) => {
             API.get_or_init(|| api);
             Ok(())
         }
         Err(error) => {
-            let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-            fail(format_args!("cannot use {}, which must include the NVPTX back end: {cause}", path.display()))
+            let cause = std::error::Error::source(&error)
+                .map_or_else(|| error.to_string(), ToString::to_string);
+            fail(format_args!(
+                "cannot use {}, which must include the NVPTX back end: {cause}",
+                path.display()
+            ))
         }
     }
 }

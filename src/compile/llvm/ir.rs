@@ -22,12 +22,16 @@ fn c_string(text: &str) -> CString {
 
 fn message(text: *const c_char) -> String {
     // SAFETY: LLVM's messages are C strings.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn buffer_contents(buffer: Ref) -> &'static [u8] {
     // SAFETY: the buffer is never freed.
-    unsafe { std::slice::from_raw_parts(llvm!(GetBufferStart(buffer)), llvm!(GetBufferSize(buffer))) }
+    unsafe {
+        std::slice::from_raw_parts(llvm!(GetBufferStart(buffer)), llvm!(GetBufferSize(buffer)))
+    }
 }
 
 fn chain(first: Ref, next: impl Fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
@@ -54,42 +58,83 @@ impl Machine {
         llvm!(InitializeNVPTXTarget());
         llvm!(InitializeNVPTXTargetMC());
         llvm!(InitializeNVPTXAsmPrinter());
-        let words: Vec<CString> =
-            ["LLVM"].into_iter().chain(settings.arguments.iter().map(String::as_str)).map(c_string).collect();
+        let words: Vec<CString> = ["LLVM"]
+            .into_iter()
+            .chain(settings.arguments.iter().map(String::as_str))
+            .map(c_string)
+            .collect();
         let pointers: Vec<_> = words.leak().iter().map(|word| word.as_ptr()).collect();
         match api().parse_options_strictly {
             // SAFETY: the words are C strings that are never freed.
-            Some(parse) => drop(unsafe { parse(pointers.len() as i32, pointers.as_ptr(), 0, 0, 0, 0, 0, 0) }),
-            None => llvm!(ParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr())),
+            Some(parse) => {
+                drop(unsafe { parse(pointers.len() as i32, pointers.as_ptr(), 0, 0, 0, 0, 0, 0) })
+            }
+            None => llvm!(ParseCommandLineOptions(
+                pointers.len() as i32,
+                pointers.as_ptr(),
+                c"".as_ptr()
+            )),
         }
         let (mut target, mut error) = (null_mut(), std::ptr::null());
-        if llvm!(GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error)) != 0 {
+        if llvm!(GetTargetFromTriple(
+            TRIPLE.as_ptr(),
+            &mut target,
+            &mut error
+        )) != 0
+        {
             return fail(message(error));
         }
-        let (cpu, features, level) =
-            (c_string(&settings.cpu), c_string(&settings.features), settings.codegen_level.into());
-        let machine = llvm!(CreateTargetMachine(target, TRIPLE.as_ptr(), cpu.as_ptr(), features.as_ptr(), level, 0, 0));
+        let (cpu, features, level) = (
+            c_string(&settings.cpu),
+            c_string(&settings.features),
+            settings.codegen_level.into(),
+        );
+        let machine = llvm!(CreateTargetMachine(
+            target,
+            TRIPLE.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            level,
+            0,
+            0
+        ));
         let context = llvm!(ContextCreate());
         llvm!(ContextSetDiscardValueNames(context, 1));
         Ok(Self { machine, context })
     }
 
     pub fn empty_module(&self) -> Module {
-        Module(llvm!(ModuleCreateWithNameInContext(c"lto".as_ptr(), self.context)))
+        Module(llvm!(ModuleCreateWithNameInContext(
+            c"lto".as_ptr(),
+            self.context
+        )))
     }
 
     /// Reads declarations only. A body is read when it is linked or materialised.
     pub fn load_lazily(&self, bitcode: &'static [u8], name: &str) -> Result<Module> {
         let name = c_string(name);
-        let buffer = llvm!(CreateMemoryBufferWithMemoryRange(bitcode.as_ptr(), bitcode.len(), name.as_ptr(), 0));
+        let buffer = llvm!(CreateMemoryBufferWithMemoryRange(
+            bitcode.as_ptr(),
+            bitcode.len(),
+            name.as_ptr(),
+            0
+        ));
         let mut module = null_mut();
-        if llvm!(GetBitcodeModuleInContext2(self.context, buffer, &mut module)) != 0 {
+        if llvm!(GetBitcodeModuleInContext2(
+            self.context,
+            buffer,
+            &mut module
+        )) != 0
+        {
             return fail("LLVM cannot read this bitcode");
         }
         // Libraries such as libdevice name another operating system, which makes no difference.
         llvm!(SetTarget(module, TRIPLE.as_ptr()));
         if message(llvm!(GetDataLayoutStr(module))).is_empty() {
-            llvm!(SetModuleDataLayout(module, llvm!(CreateTargetDataLayout(self.machine))));
+            llvm!(SetModuleDataLayout(
+                module,
+                llvm!(CreateTargetDataLayout(self.machine))
+            ));
         }
         Ok(Module(module))
     }
@@ -97,7 +142,11 @@ impl Machine {
     /// Writes a module out and reads it back whole, which is when LLVM upgrades old metadata.
     pub fn reread(&self, module: Module) -> Result<Module> {
         let mut copy = null_mut();
-        match llvm!(ParseBitcodeInContext2(self.context, llvm!(WriteBitcodeToMemoryBuffer(module.0)), &mut copy)) {
+        match llvm!(ParseBitcodeInContext2(
+            self.context,
+            llvm!(WriteBitcodeToMemoryBuffer(module.0)),
+            &mut copy
+        )) {
             0 => Ok(Module(copy)),
             _ => fail("LLVM cannot read its own bitcode"),
         }
@@ -106,13 +155,28 @@ impl Machine {
     pub fn run_passes(&self, module: Module, pipeline: &str, log: bool) -> Result<()> {
         let (options, pipeline) = (llvm!(CreatePassBuilderOptions()), c_string(pipeline));
         llvm!(PassBuilderOptionsSetDebugLogging(options, log.into()));
-        let error = llvm!(RunPasses(module.0, pipeline.as_ptr(), self.machine, options));
-        if error.is_null() { Ok(()) } else { fail(message(llvm!(GetErrorMessage(error)))) }
+        let error = llvm!(RunPasses(
+            module.0,
+            pipeline.as_ptr(),
+            self.machine,
+            options
+        ));
+        if error.is_null() {
+            Ok(())
+        } else {
+            fail(message(llvm!(GetErrorMessage(error))))
+        }
     }
 
     pub fn assembly(&self, module: Module) -> Result<&'static [u8]> {
         let (mut error, mut buffer) = (std::ptr::null(), null_mut());
-        match llvm!(TargetMachineEmitToMemoryBuffer(self.machine, module.0, 0, &mut error, &mut buffer)) {
+        match llvm!(TargetMachineEmitToMemoryBuffer(
+            self.machine,
+            module.0,
+            0,
+            &mut error,
+            &mut buffer
+        )) {
             0 => Ok(buffer_contents(buffer)),
             _ => fail(message(error)),
         }
@@ -124,20 +188,32 @@ pub struct Module(Ref);
 
 impl Module {
     pub fn functions(self) -> impl Iterator<Item = Value> {
-        chain(llvm!(GetFirstFunction(self.0)), |function| llvm!(GetNextFunction(function))).map(Value)
+        chain(llvm!(GetFirstFunction(self.0)), |function| {
+            llvm!(GetNextFunction(function))
+        })
+        .map(Value)
     }
 
     pub fn variables(self) -> impl Iterator<Item = Value> {
-        chain(llvm!(GetFirstGlobal(self.0)), |variable| llvm!(GetNextGlobal(variable))).map(Value)
+        chain(llvm!(GetFirstGlobal(self.0)), |variable| {
+            llvm!(GetNextGlobal(variable))
+        })
+        .map(Value)
     }
 
     pub fn aliases(self) -> impl Iterator<Item = Value> {
-        chain(llvm!(GetFirstGlobalAlias(self.0)), |alias| llvm!(GetNextGlobalAlias(alias))).map(Value)
+        chain(llvm!(GetFirstGlobalAlias(self.0)), |alias| {
+            llvm!(GetNextGlobalAlias(alias))
+        })
+        .map(Value)
     }
 
     /// A list, so that the caller can add to the module.
     pub fn globals(self) -> Vec<Value> {
-        self.functions().chain(self.variables()).chain(self.aliases()).collect()
+        self.functions()
+            .chain(self.variables())
+            .chain(self.aliases())
+            .collect()
     }
 
     pub fn has_metadata(self, name: &CStr) -> bool {
@@ -151,19 +227,31 @@ impl Module {
         llvm!(GetNamedMetadataOperands(self.0, list, flags.as_mut_ptr()));
         for flag in flags {
             // That behaviour is number 1, so it serves as the new value too.
-            let [behaviour, key, _] = Value(flag).operands().collect::<Vec<_>>()[..] else { continue };
+            let [behaviour, key, _] = Value(flag).operands().collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let mut length = 0;
             let text = llvm!(GetMDString(key.0, &mut length));
             // SAFETY: LLVM returns a string with its length.
-            if !text.is_null() && unsafe { std::slice::from_raw_parts(text, length as usize) } == name.as_bytes() {
-                llvm!(ReplaceMDNodeOperandWith(flag, 2, llvm!(ValueAsMetadata(behaviour.0))));
+            if !text.is_null()
+                && unsafe { std::slice::from_raw_parts(text, length as usize) } == name.as_bytes()
+            {
+                llvm!(ReplaceMDNodeOperandWith(
+                    flag,
+                    2,
+                    llvm!(ValueAsMetadata(behaviour.0))
+                ));
             }
         }
     }
 
     /// Moves what is needed of `source` into this module, and destroys `source`.
     pub fn absorb(self, source: Self) -> Result<()> {
-        if llvm!(LinkModules2(self.0, source.0)) == 0 { Ok(()) } else { fail("LLVM cannot link these modules") }
+        if llvm!(LinkModules2(self.0, source.0)) == 0 {
+            Ok(())
+        } else {
+            fail("LLVM cannot link these modules")
+        }
     }
 
     /// Reads the bodies of a lazily loaded module, as running no passes over them does.
@@ -185,11 +273,19 @@ impl Module {
         let declaration = if llvm!(GetTypeKind(value_type)) == FUNCTION_TYPE {
             llvm!(AddFunction(self.0, c"".as_ptr(), value_type))
         } else {
-            llvm!(AddGlobalInAddressSpace(self.0, value_type, c"".as_ptr(), model.address_space()))
+            llvm!(AddGlobalInAddressSpace(
+                self.0,
+                value_type,
+                c"".as_ptr(),
+                model.address_space()
+            ))
         };
         if model.is_variable() {
             llvm!(SetAlignment(declaration, llvm!(GetAlignment(model.0))));
-            llvm!(SetGlobalConstant(declaration, llvm!(IsGlobalConstant(model.0))));
+            llvm!(SetGlobalConstant(
+                declaration,
+                llvm!(IsGlobalConstant(model.0))
+            ));
         }
         Value(declaration).rename(name);
         Value(declaration)
@@ -198,11 +294,25 @@ impl Module {
     /// Adds a variable that holds the addresses of some functions.
     pub fn add_table(self, name: &str, functions: &[Value]) {
         const GLOBAL_SPACE: u32 = 1;
-        let Some(first) = functions.first() else { return };
-        let (handles, name): (Vec<Ref>, _) = (functions.iter().map(|function| function.0).collect(), c_string(name));
-        let table = llvm!(ConstArray2(llvm!(TypeOf(first.0)), handles.as_ptr(), handles.len() as u64));
+        let Some(first) = functions.first() else {
+            return;
+        };
+        let (handles, name): (Vec<Ref>, _) = (
+            functions.iter().map(|function| function.0).collect(),
+            c_string(name),
+        );
+        let table = llvm!(ConstArray2(
+            llvm!(TypeOf(first.0)),
+            handles.as_ptr(),
+            handles.len() as u64
+        ));
         llvm!(SetInitializer(
-            llvm!(AddGlobalInAddressSpace(self.0, llvm!(TypeOf(table)), name.as_ptr(), GLOBAL_SPACE)),
+            llvm!(AddGlobalInAddressSpace(
+                self.0,
+                llvm!(TypeOf(table)),
+                name.as_ptr(),
+                GLOBAL_SPACE
+            )),
             table
         ));
     }
@@ -231,7 +341,11 @@ impl Value {
         let mut length = 0;
         let start = llvm!(GetValueName2(self.0, &mut length));
         // SAFETY: LLVM returns a name with its length.
-        if length == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(start, length) }.to_vec() }
+        if length == 0 {
+            Vec::new()
+        } else {
+            unsafe { std::slice::from_raw_parts(start, length) }.to_vec()
+        }
     }
 
     /// LLVM adds a number if the name is taken.
@@ -282,11 +396,16 @@ impl Value {
     }
 
     pub fn operands(self) -> impl DoubleEndedIterator<Item = Self> {
-        (0..llvm!(GetNumOperands(self.0)) as u32).map(move |index| Self(llvm!(GetOperand(self.0, index))))
+        (0..llvm!(GetNumOperands(self.0)) as u32)
+            .map(move |index| Self(llvm!(GetOperand(self.0, index))))
     }
 
     pub fn set_last_operand(self, value: Self) {
-        llvm!(SetOperand(self.0, llvm!(GetNumOperands(self.0)) as u32 - 1, value.0));
+        llvm!(SetOperand(
+            self.0,
+            llvm!(GetNumOperands(self.0)) as u32 - 1,
+            value.0
+        ));
     }
 
     pub fn users(self) -> Vec<Self> {
@@ -297,14 +416,26 @@ impl Value {
 
     /// The globals that a variable's initialiser or an alias mentions, through any constants.
     pub fn mentioned_globals(self) -> Vec<Self> {
-        let inner = |value: &Self| if value.is_global() { Vec::new() } else { value.operands().collect() };
-        crate::graph::reachable(self.operands(), inner).into_iter().filter(|value| value.is_global()).collect()
+        let inner = |value: &Self| {
+            if value.is_global() {
+                Vec::new()
+            } else {
+                value.operands().collect()
+            }
+        };
+        crate::graph::reachable(self.operands(), inner)
+            .into_iter()
+            .filter(|value| value.is_global())
+            .collect()
     }
 
     /// The function that this is an instruction of, if it is one.
     pub fn enclosing_function(self) -> Option<Self> {
-        (!llvm!(IsAInstruction(self.0)).is_null())
-            .then(|| Self(llvm!(GetBasicBlockParent(llvm!(GetInstructionParent(self.0))))))
+        (!llvm!(IsAInstruction(self.0)).is_null()).then(|| {
+            Self(llvm!(GetBasicBlockParent(llvm!(GetInstructionParent(
+                self.0
+            )))))
+        })
     }
 
     /// Whether this is a plain call of `function`, which does not also pass its address.
@@ -323,10 +454,15 @@ impl Value {
     }
 
     pub fn instruction_count(self) -> usize {
-        let blocks = chain(llvm!(GetFirstBasicBlock(self.0)), |block| llvm!(GetNextBasicBlock(block)));
+        let blocks = chain(llvm!(GetFirstBasicBlock(self.0)), |block| {
+            llvm!(GetNextBasicBlock(block))
+        });
         blocks
             .map(|block| {
-                chain(llvm!(GetFirstInstruction(block)), |instruction| llvm!(GetNextInstruction(instruction))).count()
+                chain(llvm!(GetFirstInstruction(block)), |instruction| {
+                    llvm!(GetNextInstruction(instruction))
+                })
+                .count()
             })
             .sum()
     }

@@ -17,9 +17,20 @@ pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) 
         let name = crate::diagnose::module_name(number);
         // If LLVM dies now, this tells the parent on which input.
         say(format_args!("{}{name}", crate::diagnose::READING));
-        let symbols = Bitcode::parse(bitcode).and_then(|bitcode| bitcode.symbols()).in_file(&name)?;
-        let roles: HashMap<&[u8], Role> = symbols.iter().map(|symbol| symbol.name).zip(roles.iter().copied()).collect();
-        exported.extend(roles.iter().filter(|(_, role)| **role == Role::Export).map(|(name, _)| *name));
+        let symbols = Bitcode::parse(bitcode)
+            .and_then(|bitcode| bitcode.symbols())
+            .in_file(&name)?;
+        let roles: HashMap<&[u8], Role> = symbols
+            .iter()
+            .map(|symbol| symbol.name)
+            .zip(roles.iter().copied())
+            .collect();
+        exported.extend(
+            roles
+                .iter()
+                .filter(|(_, role)| **role == Role::Export)
+                .map(|(name, _)| *name),
+        );
         let module = machine.load_lazily(bitcode, &name)?;
         module.raise_flag(SPLIT_UNIT_FLAG);
         apply_roles(module, &roles);
@@ -30,8 +41,12 @@ pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) 
     }
     say(crate::diagnose::READING);
     while merged.len() > 1 {
-        let join =
-            |group: &[Module]| group[1..].iter().try_for_each(|module| group[0].absorb(*module)).map(|()| group[0]);
+        let join = |group: &[Module]| {
+            group[1..]
+                .iter()
+                .try_for_each(|module| group[0].absorb(*module))
+                .map(|()| group[0])
+        };
         merged = merged.chunks(FAN_IN).map(join).collect::<Result<_>>()?;
     }
     let mut module = merged.pop().unwrap_or_else(|| machine.empty_module());
@@ -59,28 +74,43 @@ pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) 
 /// A leading 1 only tells LLVM not to mangle a name.
 fn symbol_name(global: Value) -> Vec<u8> {
     let name = global.name();
-    name.strip_prefix(b"\x01").map(<[u8]>::to_vec).unwrap_or(name)
+    name.strip_prefix(b"\x01")
+        .map(<[u8]>::to_vec)
+        .unwrap_or(name)
 }
 
 /// What `__attribute__((used))` asks to keep as it is.
 fn marked_used(module: Module) -> HashSet<Value> {
-    let lists =
-        module.variables().filter(|variable| matches!(&variable.name()[..], b"llvm.used" | b"llvm.compiler.used"));
+    let lists = module
+        .variables()
+        .filter(|variable| matches!(&variable.name()[..], b"llvm.used" | b"llvm.compiler.used"));
     lists.flat_map(Value::mentioned_globals).collect()
 }
 
 fn apply_roles(module: Module, roles: &HashMap<&[u8], Role>) {
     let used = marked_used(module);
-    for global in module.globals().into_iter().filter(|global| !global.is_local()) {
+    for global in module
+        .globals()
+        .into_iter()
+        .filter(|global| !global.is_local())
+    {
         match (roles.get(&symbol_name(global)[..]), global.linkage()) {
             // LLVM links these only where their own module uses them.
-            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE) => global.set_linkage(Linkage::WEAK),
-            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE_ODR) => global.set_linkage(Linkage::WEAK_ODR),
-            (Some(Role::Private), _) if !used.contains(&global) => global.set_linkage(Linkage::INTERNAL),
+            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE) => {
+                global.set_linkage(Linkage::WEAK)
+            }
+            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE_ODR) => {
+                global.set_linkage(Linkage::WEAK_ODR)
+            }
+            (Some(Role::Private), _) if !used.contains(&global) => {
+                global.set_linkage(Linkage::INTERNAL)
+            }
             (Some(Role::Discard), _) => discard(module, global),
             (Some(Role::Import), Linkage::EXTERNAL_WEAK) => global.set_linkage(Linkage::EXTERNAL),
             // The lists of what is used may only hold named globals.
-            (Some(Role::Null), _) if !used.contains(&global) => global.replace_uses_with(global.null()),
+            (Some(Role::Null), _) if !used.contains(&global) => {
+                global.replace_uses_with(global.null())
+            }
             _ => {}
         }
     }
@@ -88,7 +118,11 @@ fn apply_roles(module: Module, roles: &HashMap<&[u8], Role>) {
 
 /// Turns a definition into a reference to the one that prevails.
 fn discard(module: Module, global: Value) {
-    let aliases: Vec<Value> = global.users().into_iter().filter(|user| user.is_alias()).collect();
+    let aliases: Vec<Value> = global
+        .users()
+        .into_iter()
+        .filter(|user| user.is_alias())
+        .collect();
     if matches!(global.linkage(), Linkage::LINK_ONCE_ODR | Linkage::WEAK_ODR)
         && aliases.is_empty()
         && !global.is_alias()
@@ -100,5 +134,7 @@ fn discard(module: Module, global: Value) {
     global.rename(&[&name[..], b"$replaced"].concat());
     global.set_linkage(Linkage::INTERNAL);
     global.replace_uses_with(module.declare_like(global, &name));
-    aliases.into_iter().for_each(|alias| alias.set_last_operand(global));
+    aliases
+        .into_iter()
+        .for_each(|alias| alias.set_last_operand(global));
 }

@@ -49,8 +49,13 @@ impl Request {
 
 impl Reply {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let [partitions, output] = parts::split(bytes)?[..] else { return None };
-        Some(Self { partitions: serde_json::from_slice(partitions).ok()?, output: output.to_vec() })
+        let [partitions, output] = parts::split(bytes)?[..] else {
+            return None;
+        };
+        Some(Self {
+            partitions: serde_json::from_slice(partitions).ok()?,
+            output: output.to_vec(),
+        })
     }
 }
 
@@ -64,11 +69,20 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
     api::load(Path::new(library))?;
     let machine = Machine::new(&settings)?;
     let (partitions, result) = match task {
-        Task::Optimise { roles } => optimise(&machine, &settings, &parts::split(input).unwrap_or_default(), &roles)?,
-        Task::Generate(partition) => (Vec::new(), machine.assembly(partition.load(&machine, input)?)?),
+        Task::Optimise { roles } => optimise(
+            &machine,
+            &settings,
+            &parts::split(input).unwrap_or_default(),
+            &roles,
+        )?,
+        Task::Generate(partition) => (
+            Vec::new(),
+            machine.assembly(partition.load(&machine, input)?)?,
+        ),
     };
     let reply = parts::join(&[&serde_json::to_vec(&partitions).or_else(fail)?[..], result]);
-    std::fs::write(output, reply).or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))?;
+    std::fs::write(output, reply)
+        .or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))?;
     // LLVM's destructors would only cost time.
     signal_hook::low_level::exit(0)
 }
@@ -80,13 +94,25 @@ fn optimise(
     roles: &[Vec<Role>],
 ) -> Result<(Vec<Partition>, &'static [u8])> {
     let module: Module = merge::merge(machine, modules, roles)?;
-    machine.run_passes(module, &format!("verify,{}", settings.pipeline()), settings.debug_pass_manager)?;
+    machine.run_passes(
+        module,
+        &format!("verify,{}", settings.pipeline()),
+        settings.debug_pass_manager,
+    )?;
     if settings.emit == Some(Emit::Bitcode) {
         return Ok((Vec::new(), module.bitcode()));
     }
     mend::call_math_library(module, settings);
     mend::break_variable_cycles(module, &settings.id);
-    let partitions = if settings.emit.is_some() { Vec::new() } else { partition::plan(module, settings.most_parts) };
-    let output = if partitions.is_empty() { machine.assembly(module)? } else { module.bitcode() };
+    let partitions = if settings.emit.is_some() {
+        Vec::new()
+    } else {
+        partition::plan(module, settings.most_parts)
+    };
+    let output = if partitions.is_empty() {
+        machine.assembly(module)?
+    } else {
+        module.bitcode()
+    };
     Ok((partitions, output))
 }

@@ -12,8 +12,20 @@ pub fn optimise(job: &Job, library: &Path) -> Result<Optimised> {
     let directory = job.context.session.scratch.directory("llvm")?;
     let modules: Vec<&[u8]> = job.objects.iter().map(|object| object.bytes).collect();
     directory.write("modules", &parts::join(&modules))?;
-    let roles = job.unit.modules.iter().map(|module| module.roles.clone()).collect();
-    let (reply, messages) = run(job, library, &directory, "optimise", "modules", Task::Optimise { roles })?;
+    let roles = job
+        .unit
+        .modules
+        .iter()
+        .map(|module| module.roles.clone())
+        .collect();
+    let (reply, messages) = run(
+        job,
+        library,
+        &directory,
+        "optimise",
+        "modules",
+        Task::Optimise { roles },
+    )?;
     if reply.partitions.is_empty() {
         return Ok(Optimised::whole(reply.output, messages));
     }
@@ -29,10 +41,23 @@ pub fn optimise(job: &Job, library: &Path) -> Result<Optimised> {
         )
     };
     let numbered: Vec<_> = reply.partitions.iter().enumerate().collect();
-    let generated = job.context.session.jobs.each(&numbered, |(_, partition)| partition.instructions, generate)?;
-    let messages = generated.iter().fold(messages, |all, (_, messages)| all + messages);
-    let parts = generated.into_iter().map(|(reply, _)| reply.output).collect();
-    Ok(Optimised { parts, parts_stand_alone: reply.partitions[0].stands_alone, messages })
+    let generated = job.context.session.jobs.each(
+        &numbered,
+        |(_, partition)| partition.instructions,
+        generate,
+    )?;
+    let messages = generated
+        .iter()
+        .fold(messages, |all, (_, messages)| all + messages);
+    let parts = generated
+        .into_iter()
+        .map(|(reply, _)| reply.output)
+        .collect();
+    Ok(Optimised {
+        parts,
+        parts_stand_alone: reply.partitions[0].stands_alone,
+        messages,
+    })
 }
 
 fn run(
@@ -43,16 +68,38 @@ fn run(
     input: &str,
     task: Task,
 ) -> Result<(llvm::Reply, String)> {
-    let tool = if matches!(task, Task::Optimise { .. }) { "LLVM" } else { "LLVM codegen" };
-    let request =
-        directory.write(&format!("{name}.request"), &Request { settings: job.settings.clone(), task }.encode())?;
+    let tool = if matches!(task, Task::Optimise { .. }) {
+        "LLVM"
+    } else {
+        "LLVM codegen"
+    };
+    let request = directory.write(
+        &format!("{name}.request"),
+        &Request {
+            settings: job.settings.clone(),
+            task,
+        }
+        .encode(),
+    )?;
     let output = format!("{name}.reply");
     // `-mllvm` options may name files, so the child stays in the user's directory.
-    let paths = [library.to_owned(), request, directory.path().join(input), directory.path().join(&output)];
-    let ourselves = Invocation { alias: Some("offload-link"), ..Invocation::new(tool, Path::new("/proc/self/exe")) };
+    let paths = [
+        library.to_owned(),
+        request,
+        directory.path().join(input),
+        directory.path().join(&output),
+    ];
+    let ourselves = Invocation {
+        alias: Some("offload-link"),
+        ..Invocation::new(tool, Path::new("/proc/self/exe"))
+    };
     let invocation = job.scheduled(ourselves.args([llvm::COMMAND]).args(paths));
     let finished = job.context.session.run(&invocation)?;
-    match directory.read(&output).filter(|_| finished.status.success()).and_then(|reply| llvm::Reply::decode(&reply)) {
+    match directory
+        .read(&output)
+        .filter(|_| finished.status.success())
+        .and_then(|reply| llvm::Reply::decode(&reply))
+    {
         Some(reply) => Ok((reply, diagnose::llvm_messages(&finished.text()))),
         None => diagnose::llvm_failure(&invocation, &finished, &job.objects).fail(),
     }

@@ -47,19 +47,24 @@ impl Bindings<'_> {
     pub fn apply<'a>(&self, text: &'a [u8]) -> Parsed<Bound<'a>> {
         let mut edits: Vec<Edit> = Vec::new();
         let (mut disguised, mut null) = (HashSet::default(), HashSet::default());
-        for item in
-            Module::parse(text)?.entities().iter().filter(|item| !item.defined && item.kind == ItemKind::Function)
+        for item in Module::parse(text)?
+            .entities()
+            .iter()
+            .filter(|item| !item.defined && item.kind == ItemKind::Function)
         {
             if (self.overrides_driver)(item.name) {
                 disguised.insert(item.name);
             }
             // ptxas has no weak references. An absent function is null, and calling it traps.
             let span = item.span(text);
-            if let Some(weak) =
-                memchr::memmem::rfind(&text[..span.start], b".weak").filter(|_| item.linkage == Linkage::Weak)
+            if let Some(weak) = memchr::memmem::rfind(&text[..span.start], b".weak")
+                .filter(|_| item.linkage == Linkage::Weak)
             {
                 let is_defined = (self.is_defined)(item.name);
-                edits.push((weak..weak + ".weak".len(), if is_defined { &b".extern"[..] } else { b"" }.into()));
+                edits.push((
+                    weak..weak + ".weak".len(),
+                    if is_defined { &b".extern"[..] } else { b"" }.into(),
+                ));
                 if !is_defined {
                     edits.push((span.end - 1..span.end, b"{ trap; }".into()));
                     null.insert(item.name);
@@ -71,7 +76,10 @@ impl Bindings<'_> {
             for (token, role) in roles(text) {
                 if role != Role::Other && disguised.contains(token.text) {
                     edits.push((token.end()..token.end(), DISGUISE.as_bytes().into()));
-                } else if role == Role::Operand && null.contains(token.text) && matches!(previous, b"," | b"{" | b"=") {
+                } else if role == Role::Operand
+                    && null.contains(token.text)
+                    && matches!(previous, b"," | b"{" | b"=")
+                {
                     edits.push((token.start..token.end(), b"0".into()));
                 }
                 previous = token.text;
@@ -80,24 +88,36 @@ impl Bindings<'_> {
         // ptxas refuses other bytes even in comments and file names.
         if !text.is_ascii() {
             let foreign = text.iter().enumerate().filter(|(_, byte)| !byte.is_ascii());
-            edits.extend(foreign.map(|(at, byte)| (at..at + 1, format!("\\{byte:o}").into_bytes().into())));
+            edits.extend(
+                foreign.map(|(at, byte)| (at..at + 1, format!("\\{byte:o}").into_bytes().into())),
+            );
         }
-        Ok(Bound { text: edited(text, edits), disguise: (!disguised.is_empty()).then_some(DISGUISE) })
+        Ok(Bound {
+            text: edited(text, edits),
+            disguise: (!disguised.is_empty()).then_some(DISGUISE),
+        })
     }
 }
 
 /// Replaces each stand-in with the variable it stands for, declared exactly as it is defined.
 pub fn bind_forward_declarations(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
     let suffixes = memchr::memmem::find_iter(text, FORWARD_SUFFIX);
-    let mut edits: Vec<Edit> = suffixes.map(|at| (at..at + FORWARD_SUFFIX.len(), b"".into())).collect();
+    let mut edits: Vec<Edit> = suffixes
+        .map(|at| (at..at + FORWARD_SUFFIX.len(), b"".into()))
+        .collect();
     if !edits.is_empty() {
         let items = Module::parse(text)?.items;
         for stand_in in &items {
-            let Some(name) = stand_in.name.strip_suffix(FORWARD_SUFFIX.as_bytes()) else { continue };
+            let Some(name) = stand_in.name.strip_suffix(FORWARD_SUFFIX.as_bytes()) else {
+                continue;
+            };
             let definition = items.iter().find(|item| item.name == name && item.defined);
-            edits.extend(
-                definition.map(|definition| (stand_in.span(text), [definition.declarator(), b";"].concat().into())),
-            );
+            edits.extend(definition.map(|definition| {
+                (
+                    stand_in.span(text),
+                    [definition.declarator(), b";"].concat().into(),
+                )
+            }));
         }
     }
     Ok(edited(text, edits))

@@ -42,18 +42,32 @@ pub struct Shards<'a> {
 impl Shards<'_> {
     /// The functions that must become weak in this shard's cubin, so that the image has each once.
     pub fn repeated_names(&self, shard: &Shard) -> Vec<&[u8]> {
-        shard.repeated.iter().map(|entity| self.program.entities[*entity].item.name).collect()
+        shard
+            .repeated
+            .iter()
+            .map(|entity| self.program.entities[*entity].item.name)
+            .collect()
     }
 
     pub fn is_whole(&self) -> bool {
-        let defined = self.program.entities.iter().filter(|entity| entity.item.defined).count();
+        let defined = self
+            .program
+            .entities
+            .iter()
+            .filter(|entity| entity.item.defined)
+            .count();
         matches!(&self.list[..], [only] if only.entities.len() == defined)
     }
 }
 
 /// ptxas takes far longer over a byte of code than over a byte of data.
 pub(super) fn weight(entity: &Entity) -> usize {
-    entity.item.text.len() / if entity.item.kind == ItemKind::Variable { 8 } else { 1 }
+    entity.item.text.len()
+        / if entity.item.kind == ItemKind::Variable {
+            8
+        } else {
+            1
+        }
 }
 
 impl Splitting<'_> {
@@ -66,27 +80,48 @@ impl Splitting<'_> {
             None => vec![live],
         };
         batches.retain(|batch| !batch.is_empty());
-        let (mut promoted, mut has_home) = (vec![false; entities.len()], vec![false; entities.len()]);
+        let (mut promoted, mut has_home) =
+            (vec![false; entities.len()], vec![false; entities.len()]);
         let shard = |batch: Vec<usize>| {
-            let mut own = reachable(batch, |&entity| ties.iter().flat_map(move |ties| ties.copies_for(entity)));
+            let mut own = reachable(batch, |&entity| {
+                ties.iter().flat_map(move |ties| ties.copies_for(entity))
+            });
             own.sort_unstable();
             for used in own.iter().flat_map(|entity| &entities[*entity].uses) {
-                promoted[*used] |=
-                    entities[*used].is_local() && entities[*used].item.defined && own.binary_search(used).is_err();
+                promoted[*used] |= entities[*used].is_local()
+                    && entities[*used].item.defined
+                    && own.binary_search(used).is_err();
             }
-            let repeated = own.iter().copied().filter(|entity| std::mem::replace(&mut has_home[*entity], true));
-            let repeated = repeated.filter(|entity| !entities[*entity].is_local()).collect();
-            Shard { weight: own.iter().map(|entity| weight(&entities[*entity])).sum(), entities: own, repeated }
+            let repeated = own
+                .iter()
+                .copied()
+                .filter(|entity| std::mem::replace(&mut has_home[*entity], true));
+            let repeated = repeated
+                .filter(|entity| !entities[*entity].is_local())
+                .collect();
+            Shard {
+                weight: own.iter().map(|entity| weight(&entities[*entity])).sum(),
+                entities: own,
+                repeated,
+            }
         };
         let list = batches.into_iter().map(shard).collect();
-        Shards { program, list, promoted }
+        Shards {
+            program,
+            list,
+            promoted,
+        }
     }
 
     /// The definitions that stay, in order. The host finds kernels and variables by name.
     fn live(&self, entities: &[Entity]) -> Vec<usize> {
         let is_root = |entity: &Entity| match entity.item.kind {
-            ItemKind::Function | ItemKind::Alias => !entity.is_local() && (self.is_needed)(entity.item.name),
-            ItemKind::Kernel => entity.item.linkage != Linkage::Weak || !(self.is_superseded)(entity.item.name),
+            ItemKind::Function | ItemKind::Alias => {
+                !entity.is_local() && (self.is_needed)(entity.item.name)
+            }
+            ItemKind::Kernel => {
+                entity.item.linkage != Linkage::Weak || !(self.is_superseded)(entity.item.name)
+            }
             _ => true,
         };
         let roots = (0..entities.len()).filter(|entity| is_root(&entities[*entity]));
@@ -97,14 +132,26 @@ impl Splitting<'_> {
     }
 
     fn batches(&self, entities: &[Entity], sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
-        let total: usize = sets.iter().flatten().map(|entity| weight(&entities[*entity])).sum();
+        let total: usize = sets
+            .iter()
+            .flatten()
+            .map(|entity| weight(&entities[*entity]))
+            .sum();
         // Powers of two keep the target, and with it the boundaries, still under small edits.
-        let target = (total / self.shards_wanted).clamp(SMALLEST_SHARD, LARGEST_SHARD).next_power_of_two();
-        let batches =
-            batch(sets.clone(), target, |entity| weight(&entities[entity]), |entity| entities[entity].item.name);
+        let target = (total / self.shards_wanted)
+            .clamp(SMALLEST_SHARD, LARGEST_SHARD)
+            .next_power_of_two();
+        let batches = batch(
+            sets.clone(),
+            target,
+            |entity| weight(&entities[entity]),
+            |entity| entities[entity].item.name,
+        );
         if batches.len() >= self.at_least {
             return batches;
         }
-        sets.chunks(sets.len().div_ceil(self.at_least).max(1)).map(<[_]>::concat).collect()
+        sets.chunks(sets.len().div_ceil(self.at_least).max(1))
+            .map(<[_]>::concat)
+            .collect()
     }
 }

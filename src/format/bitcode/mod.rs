@@ -46,18 +46,29 @@ pub struct Bitcode<'a> {
 impl<'a> Bitcode<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
         let mut top = Block::new(bytes.strip_prefix(MAGIC).ok_or_else(damaged)?, 2);
-        let (mut identification, mut module, mut strings, mut symbol_table) = (None, None, None, None);
+        let (mut identification, mut module, mut strings, mut symbol_table) =
+            (None, None, None, None);
         // Archives and sections pad the end with less than a block.
         while top.bits_left() > 64 {
-            let Some(Entry::Block(id, mut block)) = top.next_entry()? else { break };
-            let mut blob =
-                || block.next_record().map(|_| Some(Fields { bytes: block.blob, what: "bitcode symbol table" }));
+            let Some(Entry::Block(id, mut block)) = top.next_entry()? else {
+                break;
+            };
+            let mut blob = || {
+                block.next_record().map(|_| {
+                    Some(Fields {
+                        bytes: block.blob,
+                        what: "bitcode symbol table",
+                    })
+                })
+            };
             match id {
                 STRING_TABLE_BLOCK => strings = blob()?,
                 SYMBOL_TABLE_BLOCK => symbol_table = blob()?,
                 IDENTIFICATION_BLOCK => identification = Some(block),
                 MODULE_BLOCK if module.is_some() => {
-                    return malformed("bitcode with several modules; compile it without -fsplit-lto-unit");
+                    return malformed(
+                        "bitcode with several modules; compile it without -fsplit-lto-unit",
+                    );
                 }
                 MODULE_BLOCK => module = Some(block),
                 _ => {}
@@ -72,12 +83,15 @@ impl<'a> Bitcode<'a> {
     }
 
     fn string(&self, table: Fields, offset: u64) -> Parsed<&'a [u8]> {
-        self.strings.slice(table.u32(offset)?, table.u32(offset + 4)?)
+        self.strings
+            .slice(table.u32(offset)?, table.u32(offset + 4)?)
     }
 
     pub fn triple(&self) -> Parsed<String> {
         match self.symbol_table {
-            Some(table) => Ok(String::from_utf8_lossy(self.string(table, TRIPLE_STRING)?).into_owned()),
+            Some(table) => {
+                Ok(String::from_utf8_lossy(self.string(table, TRIPLE_STRING)?).into_owned())
+            }
             None => Ok(self.describe()?.triple),
         }
     }
@@ -86,12 +100,19 @@ impl<'a> Bitcode<'a> {
     pub fn llvm_version(&self) -> Option<u32> {
         let mut block = self.identification.clone()?;
         block.next_record().ok()??;
-        stream::text(&block.operands).strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+        stream::text(&block.operands)
+            .strip_prefix("LLVM")?
+            .split('.')
+            .next()?
+            .parse()
+            .ok()
     }
 
     /// Kernels show as functions here; [`Self::describe`] tells them apart.
     pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
-        let Some(table) = self.symbol_table else { return Ok(self.describe()?.symbols) };
+        let Some(table) = self.symbol_table else {
+            return Ok(self.describe()?.symbols);
+        };
         let entries = table.from(table.u32(SYMBOLS_RANGE)?)?;
         let mut symbols = Vec::new();
         for at in (0..table.u32(SYMBOLS_RANGE + 4)?).map(|index| index * SYMBOL_SIZE) {
@@ -104,7 +125,11 @@ impl<'a> Bitcode<'a> {
             } else {
                 Binding::new(flags & UNDEFINED == 0, flags & WEAK != 0)
             };
-            let kind = if flags & EXECUTABLE != 0 { SymbolKind::Function } else { SymbolKind::Variable };
+            let kind = if flags & EXECUTABLE != 0 {
+                SymbolKind::Function
+            } else {
+                SymbolKind::Variable
+            };
             symbols.push(Symbol {
                 hidden: flags & VISIBILITY == HIDDEN,
                 copyable: flags & MAY_OMIT != 0,

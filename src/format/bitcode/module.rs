@@ -37,13 +37,19 @@ struct Global<'a> {
     private: bool,
 }
 
-pub fn describe<'a>(mut module: Block<'a>, strings: Fields<'a>, annotated: bool) -> Parsed<Description<'a>> {
+pub fn describe<'a>(
+    mut module: Block<'a>,
+    strings: Fields<'a>,
+    annotated: bool,
+) -> Parsed<Description<'a>> {
     let mut description = Description::default();
     let (mut globals, mut sections) = (Vec::new(), vec![String::new()]);
     while let Some(entry) = module.next_entry()? {
         match entry {
             Entry::Block(ATTRIBUTE_GROUP_BLOCK, block) => read_attributes(block, &mut description)?,
-            Entry::Block(METADATA_BLOCK, block) if annotated => mark_annotated_kernels(block, &mut globals)?,
+            Entry::Block(METADATA_BLOCK, block) if annotated => {
+                mark_annotated_kernels(block, &mut globals)?
+            }
             Entry::Block(THIN_SUMMARY_BLOCK, _) => description.thin = true,
             Entry::Record(TRIPLE) => description.triple = text(&module.operands),
             Entry::Record(SECTION_NAME) => sections.push(text(&module.operands)),
@@ -53,13 +59,25 @@ pub fn describe<'a>(mut module: Block<'a>, strings: Fields<'a>, annotated: bool)
             _ => {}
         }
     }
-    description.symbols = globals.iter().filter(|global| !global.private).map(|global| global.symbol).collect();
-    let kernels = description.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Kernel && symbol.is_defined());
+    description.symbols = globals
+        .iter()
+        .filter(|global| !global.private)
+        .map(|global| global.symbol)
+        .collect();
+    let kernels = description
+        .symbols
+        .iter()
+        .filter(|symbol| symbol.kind == SymbolKind::Kernel && symbol.is_defined());
     description.kernels = kernels.map(|symbol| symbol.name).collect();
     Ok(description)
 }
 
-fn read_global<'a>(code: u64, record: &Block, strings: Fields<'a>, sections: &[String]) -> Parsed<Global<'a>> {
+fn read_global<'a>(
+    code: u64,
+    record: &Block,
+    strings: Fields<'a>,
+    sections: &[String],
+) -> Parsed<Global<'a>> {
     const AVAILABLE_EXTERNALLY: u64 = 12;
     let name = strings.slice(record.operand(0)?, record.operand(1)?)?;
     let optional = |index| record.operand(index).unwrap_or(0);
@@ -77,27 +95,48 @@ fn read_global<'a>(code: u64, record: &Block, strings: Fields<'a>, sections: &[S
         1 | 4 | 7 | 10 | 11 | 16..=19 => Binding::new(has_body, true),
         _ => Binding::new(has_body && linkage != AVAILABLE_EXTERNALLY, false),
     };
-    let is_metadata =
-        code == VARIABLE && sections.get(optional(7) as usize).is_some_and(|name| name == "llvm.metadata");
+    let is_metadata = code == VARIABLE
+        && sections
+            .get(optional(7) as usize)
+            .is_some_and(|name| name == "llvm.metadata");
     let private = matches!(linkage, 3 | 9 | 13 | 14) || name.starts_with(b"llvm.") || is_metadata;
     let name = name.strip_prefix(b"\x01").unwrap_or(name);
-    Ok(Global { symbol: Symbol { hidden: visibility == 1, ..Symbol::new(name, binding, kind) }, private })
+    Ok(Global {
+        symbol: Symbol {
+            hidden: visibility == 1,
+            ..Symbol::new(name, binding, kind)
+        },
+        private,
+    })
 }
 
 /// A string attribute is its kind, then key and value, each ended by zero.
 fn string_attribute(operands: &[u64], key: &str) -> Option<String> {
     const KEY_AND_VALUE: u64 = 4;
-    let pattern: Vec<u64> = [KEY_AND_VALUE].into_iter().chain(key.bytes().map(u64::from)).chain([0]).collect();
-    let start = operands.windows(pattern.len()).position(|window| window[0] == KEY_AND_VALUE && window == pattern)?;
-    operands[start + pattern.len()..].split(|operand| *operand == 0).next().map(text)
+    let pattern: Vec<u64> = [KEY_AND_VALUE]
+        .into_iter()
+        .chain(key.bytes().map(u64::from))
+        .chain([0])
+        .collect();
+    let start = operands
+        .windows(pattern.len())
+        .position(|window| window[0] == KEY_AND_VALUE && window == pattern)?;
+    operands[start + pattern.len()..]
+        .split(|operand| *operand == 0)
+        .next()
+        .map(text)
 }
 
 fn read_attributes(mut block: Block, description: &mut Description) -> Parsed<()> {
     while block.next_record()?.is_some() {
         let features = string_attribute(&block.operands, "target-features").unwrap_or_default();
-        let versions = features.split(',').filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
+        let versions = features
+            .split(',')
+            .filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
         description.ptx_version = description.ptx_version.max(versions.max());
-        let target = match string_attribute(&block.operands, "target-cpu").and_then(|cpu| Target::parse(&cpu)) {
+        let target = match string_attribute(&block.operands, "target-cpu")
+            .and_then(|cpu| Target::parse(&cpu))
+        {
             Some(Target::Amdgpu(id)) => Some(Target::Amdgpu(id.with_features(&features))),
             other => other,
         };
@@ -124,9 +163,19 @@ fn mark_annotated_kernels(mut block: Block, globals: &mut [Global]) -> Parsed<()
                 continue;
             }
             VALUE => drop(values.insert(next, block.operand(1)? as usize)),
-            NODE if block.operands.iter().skip(1).step_by(2).any(|key| Some(*key) == kernel_string) => {
-                let global = values.get(&block.operands[0]).and_then(|value| globals.get_mut(*value));
-                if let Some(function) = global.filter(|global| global.symbol.kind == SymbolKind::Function) {
+            NODE if block
+                .operands
+                .iter()
+                .skip(1)
+                .step_by(2)
+                .any(|key| Some(*key) == kernel_string) =>
+            {
+                let global = values
+                    .get(&block.operands[0])
+                    .and_then(|value| globals.get_mut(*value));
+                if let Some(function) =
+                    global.filter(|global| global.symbol.kind == SymbolKind::Function)
+                {
                     function.symbol.kind = SymbolKind::Kernel;
                 }
             }
@@ -140,10 +189,15 @@ fn mark_annotated_kernels(mut block: Block, globals: &mut [Global]) -> Parsed<()
 
 /// The blob holds a bitstream of lengths, then the characters.
 fn string_index(record: &Block, wanted: &[u8]) -> Parsed<Option<u64>> {
-    let (lengths, mut characters) = record.blob.split_at_checked(record.operand(1)? as usize).ok_or_else(damaged)?;
+    let (lengths, mut characters) = record
+        .blob
+        .split_at_checked(record.operand(1)? as usize)
+        .ok_or_else(damaged)?;
     let mut lengths = Block::new(lengths, 0);
     for index in 0..record.operand(0)? {
-        let (string, rest) = characters.split_at_checked(lengths.variable(6)? as usize).ok_or_else(damaged)?;
+        let (string, rest) = characters
+            .split_at_checked(lengths.variable(6)? as usize)
+            .ok_or_else(damaged)?;
         if string == wanted {
             return Ok(Some(index));
         }

@@ -42,7 +42,14 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     pub fn new(bytes: &'a [u8], id_width: u32) -> Self {
-        Self { bytes, position: 0, id_width, abbreviations: Vec::new(), operands: Vec::new(), blob: &[] }
+        Self {
+            bytes,
+            position: 0,
+            id_width,
+            abbreviations: Vec::new(),
+            operands: Vec::new(),
+            blob: &[],
+        }
     }
 
     pub fn bits_left(&self) -> usize {
@@ -56,7 +63,10 @@ impl<'a> Block<'a> {
         let rest = &self.bytes[self.position / 8..];
         let word = match rest.first_chunk::<8>() {
             Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+            None => rest
+                .iter()
+                .rev()
+                .fold(0, |word, byte| word << 8 | u64::from(*byte)),
         };
         let value = word >> (self.position % 8) & ((1 << width) - 1);
         self.position += width as usize;
@@ -78,7 +88,9 @@ impl<'a> Block<'a> {
 
     /// A count of things that each take at least a bit.
     fn count(&mut self, width: u32) -> Parsed<u64> {
-        Some(self.variable(width)?).filter(|count| *count <= self.bits_left() as u64).ok_or_else(damaged)
+        Some(self.variable(width)?)
+            .filter(|count| *count <= self.bits_left() as u64)
+            .ok_or_else(damaged)
     }
 
     fn align(&mut self) {
@@ -87,8 +99,11 @@ impl<'a> Block<'a> {
 
     fn take_bytes(&mut self, length: u64) -> Parsed<&'a [u8]> {
         self.align();
-        let taken =
-            self.bytes.get(self.position / 8..).and_then(|rest| rest.get(..length as usize)).ok_or_else(damaged)?;
+        let taken = self
+            .bytes
+            .get(self.position / 8..)
+            .and_then(|rest| rest.get(..length as usize))
+            .ok_or_else(damaged)?;
         self.position += taken.len() * 8;
         self.align();
         Ok(taken)
@@ -144,7 +159,8 @@ impl<'a> Block<'a> {
     }
 
     fn scalar(&mut self, operand: Operand) -> Parsed<u64> {
-        const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        const CHAR6: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
             Operand::Literal(value) => Ok(value),
             Operand::Fixed(width) => self.fixed(width),
@@ -170,7 +186,11 @@ impl<'a> Block<'a> {
             return self.read_array(Operand::Variable(6)).map(|()| code);
         }
         let abbreviations = std::mem::take(&mut self.abbreviations);
-        let mut layout = abbreviations.get(id as usize - 4).ok_or_else(damaged)?.iter().copied();
+        let mut layout = abbreviations
+            .get(id as usize - 4)
+            .ok_or_else(damaged)?
+            .iter()
+            .copied();
         let code = self.scalar(layout.next().ok_or_else(damaged)?)?;
         while let Some(operand) = layout.next() {
             match operand {
@@ -196,5 +216,8 @@ impl<'a> Block<'a> {
 
 /// Text that a record holds one character to an operand.
 pub fn text(operands: &[u64]) -> String {
-    operands.iter().map(|character| char::from(*character as u8)).collect()
+    operands
+        .iter()
+        .map(|character| char::from(*character as u8))
+        .collect()
 }

@@ -81,15 +81,25 @@ impl<'a> Graph<'a> {
             let kind = match symbol.st_type() {
                 elf::STT_FUNC if is_kernel(symbol) => Some(SymbolKind::Kernel),
                 elf::STT_FUNC => Some(SymbolKind::Function),
-                other => (other == elf::STT_OBJECT || other.0 == CUDA_VARIABLE).then_some(SymbolKind::Variable),
+                other => (other == elf::STT_OBJECT || other.0 == CUDA_VARIABLE)
+                    .then_some(SymbolKind::Variable),
             };
-            let section = table.symbol_section(Le, symbol, index)?.map(|section| section.0);
-            match (symbol.st_type(), section.filter(|section| *section < functions_in.len())) {
+            let section = table
+                .symbol_section(Le, symbol, index)?
+                .map(|section| section.0);
+            match (
+                symbol.st_type(),
+                section.filter(|section| *section < functions_in.len()),
+            ) {
                 (elf::STT_FUNC, Some(section)) => functions_in[section].push(index.0),
                 (elf::STT_SECTION, Some(section)) => section_symbols.push((index.0, section)),
                 _ => {}
             }
-            let home = || file.table.section_name(Le, file.table.section(object::SectionIndex(section?)).ok()?).ok();
+            let home = || {
+                file.table
+                    .section_name(Le, file.table.section(object::SectionIndex(section?)).ok()?)
+                    .ok()
+            };
             nodes.push(Node {
                 name: table.symbol_name(Le, symbol)?,
                 kind,
@@ -127,7 +137,9 @@ impl<'a> Graph<'a> {
 
     fn read_sections(&mut self, file: &Elf<'a>, functions_in: &[Vec<usize>]) -> Parsed<()> {
         for (name, section) in file.sections() {
-            let owners = functions_in.get(section.sh_info(Le) as usize).map_or(&[][..], Vec::as_slice);
+            let owners = functions_in
+                .get(section.sh_info(Le) as usize)
+                .map_or(&[][..], Vec::as_slice);
             let mut mentioned = Vec::new();
             if let Some((entries, _)) = section.rel(Le, file.bytes)? {
                 mentioned.extend(entries.iter().map(|entry| entry.r_sym(Le) as usize));
@@ -137,7 +149,9 @@ impl<'a> Graph<'a> {
             mentioned.retain(|symbol| *symbol < self.nodes.len());
             let is_debug = || memchr::memmem::find(name, b"debug_").is_some();
             if owners.is_empty() && !mentioned.is_empty() && !is_debug() {
-                mentioned.iter().for_each(|symbol| self.nodes[*symbol].address_taken = true);
+                mentioned
+                    .iter()
+                    .for_each(|symbol| self.nodes[*symbol].address_taken = true);
             }
             for owner in owners {
                 let node = &mut self.nodes[*owner];
@@ -170,22 +184,30 @@ impl<'a> Graph<'a> {
 
     fn read_resources(&mut self, section: &[u8]) {
         for (attribute, value) in attributes(section) {
-            let Some((symbol, amount)) = pairs(value).next() else { continue };
+            let Some((symbol, amount)) = pairs(value).next() else {
+                continue;
+            };
             match (self.nodes.get_mut(symbol), attribute) {
                 (Some(node), REGISTER_COUNT) => node.registers = amount as u32,
                 (Some(node), FRAME_SIZE) => node.frame_size = amount as u32,
-                (Some(node), MIN_STACK_SIZE) if amount >= 0 => node.stack_size = StackSize::Bytes(amount as u32),
+                (Some(node), MIN_STACK_SIZE) if amount >= 0 => {
+                    node.stack_size = StackSize::Bytes(amount as u32)
+                }
                 _ => {}
             }
         }
     }
 
     pub fn find(&self, name: &[u8]) -> Option<usize> {
-        self.nodes.iter().position(|node| node.kind.is_some() && node.name == name)
+        self.nodes
+            .iter()
+            .position(|node| node.kind.is_some() && node.name == name)
     }
 
     pub fn defined(&self, kind: SymbolKind) -> impl Iterator<Item = &Node<'a>> {
-        self.nodes.iter().filter(move |node| node.defined && node.kind == Some(kind))
+        self.nodes
+            .iter()
+            .filter(move |node| node.defined && node.kind == Some(kind))
     }
 
     /// `start` and every function that it calls, however deeply.

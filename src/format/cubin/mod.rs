@@ -54,7 +54,10 @@ const DRIVER_SYMBOLS: &[&str] = &[
 ];
 
 pub fn is_driver_symbol(name: &[u8]) -> bool {
-    name.starts_with(b"__cuda_syscall") || DRIVER_SYMBOLS.iter().any(|driver| driver.as_bytes() == name)
+    name.starts_with(b"__cuda_syscall")
+        || DRIVER_SYMBOLS
+            .iter()
+            .any(|driver| driver.as_bytes() == name)
 }
 
 /// References that ptxas adds to every object from sm_90 on, for nvlink and the driver alone.
@@ -80,7 +83,9 @@ pub struct Provenance {
 
 impl<'a> Cubin<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
-        Ok(Self { elf: Elf::parse(bytes)? })
+        Ok(Self {
+            elf: Elf::parse(bytes)?,
+        })
     }
 
     pub fn sm(&self) -> Sm {
@@ -90,19 +95,36 @@ impl<'a> Cubin<'a> {
         } else {
             // CUDA 13 moved the `a` suffix from the flags into an attribute.
             let compat = self.elf.section(".nv.compat").unwrap_or_default();
-            let marked = attributes(compat).any(|(attribute, value)| attribute == 9 && value == [1, 0]);
+            let marked =
+                attributes(compat).any(|(attribute, value)| attribute == 9 && value == [1, 0]);
             (flags >> 8 & 0xff, marked || flags & 0x8 != 0)
         };
-        Sm { number: number as u16, variant: if specific { SmVariant::Specific } else { SmVariant::Plain } }
+        Sm {
+            number: number as u16,
+            variant: if specific {
+                SmVariant::Specific
+            } else {
+                SmVariant::Plain
+            },
+        }
     }
 
     pub fn provenance(&self) -> Option<Provenance> {
         if self.elf.abi_version() < 8 {
             let virtual_sm = (self.elf.flags() >> 16 & 0xff) as u16;
-            return Some(Provenance { virtual_sm, toolkit: self.elf.header.e_version(Le) });
+            return Some(Provenance {
+                virtual_sm,
+                toolkit: self.elf.header.e_version(Le),
+            });
         }
-        let note = Fields { bytes: self.elf.section(".note.nv.cuinfo").ok()?, what: "note" };
-        Some(Provenance { virtual_sm: note.u16(26).ok()? as u16, toolkit: note.u32(28).ok()? as u32 })
+        let note = Fields {
+            bytes: self.elf.section(".note.nv.cuinfo").ok()?,
+            what: "note",
+        };
+        Some(Provenance {
+            virtual_sm: note.u16(26).ok()? as u16,
+            toolkit: note.u32(28).ok()? as u32,
+        })
     }
 
     pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
@@ -113,7 +135,9 @@ impl<'a> Cubin<'a> {
 
     /// Whether it was compiled with `-G`.
     pub fn has_debug_information(&self) -> bool {
-        self.elf.section(".nv_debug_info_reg_sass").is_ok_and(|section| !section.is_empty())
+        self.elf
+            .section(".nv_debug_info_reg_sass")
+            .is_ok_and(|section| !section.is_empty())
     }
 
     pub fn graph(&self) -> Parsed<Graph<'a>> {
@@ -122,9 +146,15 @@ impl<'a> Cubin<'a> {
 
     /// The functions that a linked image leaves to the driver.
     pub fn open_references(&self) -> Parsed<Vec<&'a [u8]>> {
-        let is_open =
-            |symbol: &Symbol| symbol.binding == Binding::Undefined && symbol.kind != super::SymbolKind::Variable;
-        Ok(self.symbols()?.into_iter().filter(is_open).map(|symbol| symbol.name).collect())
+        let is_open = |symbol: &Symbol| {
+            symbol.binding == Binding::Undefined && symbol.kind != super::SymbolKind::Variable
+        };
+        Ok(self
+            .symbols()?
+            .into_iter()
+            .filter(is_open)
+            .map(|symbol| symbol.name)
+            .collect())
     }
 }
 
@@ -134,7 +164,11 @@ fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     std::iter::from_fn(move || {
         let (head, rest) = bytes.split_first_chunk::<4>()?;
         let length = usize::from(u16::from_le_bytes([head[2], head[3]]));
-        let (value, rest) = if head[0] == SIZED { rest.split_at_checked(length)? } else { (&head[2..], rest) };
+        let (value, rest) = if head[0] == SIZED {
+            rest.split_at_checked(length)?
+        } else {
+            (&head[2..], rest)
+        };
         bytes = rest;
         Some((head[1], value))
     })

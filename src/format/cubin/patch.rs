@@ -18,9 +18,18 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
     let file = Elf::parse(bytes)?;
     let mut patched = bytes.to_vec();
     // From sm_100 on there is a second table, `.nv.merc.symtab`.
-    for (_, section) in file.sections().filter(|(name, _)| name.ends_with(b".symtab")) {
-        let strings = file.table.strings(Le, bytes, SectionIndex(section.sh_link(Le) as usize))?;
-        for (index, symbol) in section.data_as_array::<RawSymbol, _>(Le, bytes)?.iter().enumerate() {
+    for (_, section) in file
+        .sections()
+        .filter(|(name, _)| name.ends_with(b".symtab"))
+    {
+        let strings = file
+            .table
+            .strings(Le, bytes, SectionIndex(section.sh_link(Le) as usize))?;
+        for (index, symbol) in section
+            .data_as_array::<RawSymbol, _>(Le, bytes)?
+            .iter()
+            .enumerate()
+        {
             if symbol.st_bind() == elf::STB_LOCAL || symbol.is_undefined(Le) {
                 continue;
             }
@@ -30,7 +39,8 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
                     Rebinding::Weak => elf::STB_WEAK,
                     Rebinding::Strong => elf::STB_GLOBAL,
                 };
-                let at = section.sh_offset(Le) as usize + index * size_of::<RawSymbol>() + INFO_OFFSET;
+                let at =
+                    section.sh_offset(Le) as usize + index * size_of::<RawSymbol>() + INFO_OFFSET;
                 patched[at] = bind.0 << 4 | symbol.st_type().0;
             }
         }
@@ -42,7 +52,10 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
 pub fn cut_names(bytes: &[u8], suffix: &str) -> Parsed<Vec<u8>> {
     let file = Elf::parse(bytes)?;
     let mut patched = bytes.to_vec();
-    for (_, section) in file.sections().filter(|(_, section)| section.sh_type(Le) == elf::SHT_STRTAB) {
+    for (_, section) in file
+        .sections()
+        .filter(|(_, section)| section.sh_type(Le) == elf::SHT_STRTAB)
+    {
         for at in memchr::memmem::find_iter(file.data(section)?, suffix) {
             patched[section.sh_offset(Le) as usize + at] = 0;
         }

@@ -52,11 +52,14 @@ impl<'a> Lexer<'a> {
 
     /// Takes the next token if it is of this kind.
     pub fn accept(&mut self, kind: Kind) -> Option<Token<'a>> {
-        self.peek().filter(|token| token.kind == kind).inspect(|token| self.position = token.end())
+        self.peek()
+            .filter(|token| token.kind == kind)
+            .inspect(|token| self.position = token.end())
     }
 
     pub fn skip_line(&mut self) {
-        self.position += memchr(b'\n', &self.text[self.position..]).unwrap_or(self.text.len() - self.position);
+        self.position +=
+            memchr(b'\n', &self.text[self.position..]).unwrap_or(self.text.len() - self.position);
     }
 
     /// Moves just past the next of two bytes that is outside comments and strings.
@@ -76,7 +79,11 @@ impl<'a> Lexer<'a> {
     pub fn skip_block(&mut self) -> Option<()> {
         let mut depth = 1_usize;
         while depth > 0 {
-            depth = if self.skip_past(b'{', b'}')? == b'{' { depth + 1 } else { depth - 1 };
+            depth = if self.skip_past(b'{', b'}')? == b'{' {
+                depth + 1
+            } else {
+                depth - 1
+            };
         }
         Some(())
     }
@@ -86,13 +93,21 @@ impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
     fn next(&mut self) -> Option<Token<'a>> {
-        let start = self.position + self.text[self.position..].iter().position(|byte| *byte > b' ')?;
+        let start = self.position
+            + self.text[self.position..]
+                .iter()
+                .position(|byte| *byte > b' ')?;
         let rest = &self.text[start..];
-        let word = |is_part: fn(u8) -> bool| 1 + rest[1..].iter().take_while(|byte| is_part(**byte)).count();
+        let word = |is_part: fn(u8) -> bool| {
+            1 + rest[1..].iter().take_while(|byte| is_part(**byte)).count()
+        };
         let line = || memchr(b'\n', rest).unwrap_or(rest.len());
         let (kind, length) = match rest {
             [b'/', b'/', ..] | [b'#', ..] => (Kind::Comment, line()),
-            [b'/', b'*', body @ ..] => (Kind::Comment, memmem::find(body, b"*/").map_or(rest.len(), |end| end + 4)),
+            [b'/', b'*', body @ ..] => (
+                Kind::Comment,
+                memmem::find(body, b"*/").map_or(rest.len(), |end| end + 4),
+            ),
             [b'"', body @ ..] => {
                 let mut escaped = false;
                 let end = body.iter().position(|byte| {
@@ -103,12 +118,19 @@ impl<'a> Iterator for Lexer<'a> {
                 (Kind::String, end.map_or(rest.len(), |end| end + 2))
             }
             [b'.', ..] => (Kind::Directive, word(is_word_byte)),
-            [b'0'..=b'9', ..] => (Kind::Number, word(|byte| is_word_byte(byte) || byte == b'.')),
+            [b'0'..=b'9', ..] => (
+                Kind::Number,
+                word(|byte| is_word_byte(byte) || byte == b'.'),
+            ),
             [byte, ..] if is_word_byte(*byte) || *byte == b'%' => (Kind::Name, word(is_word_byte)),
             _ => (Kind::Punctuation(rest[0]), 1),
         };
         self.position = start + length;
-        Some(Token { kind, text: &rest[..length], start })
+        Some(Token {
+            kind,
+            text: &rest[..length],
+            start,
+        })
     }
 }
 
@@ -136,9 +158,8 @@ pub fn roles(text: &[u8]) -> impl Iterator<Item = (Token<'_>, Role)> {
             Kind::Punctuation(b')') => depth = depth.saturating_sub(1),
             Kind::Name if in_call && depth == 0 => (role, in_call) = (Role::Callee, false),
             Kind::Name => match previous {
-                Kind::Punctuation(b',' | b'[' | b'(' | b')' | b'=' | b'+' | b'-') | Kind::Directive => {
-                    role = Role::Operand
-                }
+                Kind::Punctuation(b',' | b'[' | b'(' | b')' | b'=' | b'+' | b'-')
+                | Kind::Directive => role = Role::Operand,
                 // After `bra`, or the `function_name` of a `.loc`; but not after a predicate.
                 Kind::Name if token.text[0] == b'$' => role = Role::Operand,
                 _ if in_initialiser => role = Role::Operand,

@@ -22,11 +22,16 @@ pub fn original_name(name: &[u8]) -> &[u8] {
 /// Editors on Windows add a byte-order mark, and fat binaries add NULs; ptxas takes neither.
 pub fn trim(bytes: &[u8]) -> &[u8] {
     let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-    &text[..text.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)]
+    &text[..text
+        .iter()
+        .rposition(|byte| *byte != 0)
+        .map_or(0, |last| last + 1)]
 }
 
 pub fn is_ptx(bytes: &[u8]) -> bool {
-    Lexer::new(trim(bytes)).token().is_some_and(|first| first.text == b".version")
+    Lexer::new(trim(bytes))
+        .token()
+        .is_some_and(|first| first.text == b".version")
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -125,9 +130,12 @@ impl<'a> Item<'a> {
         // The search is only a quick way to say no.
         name.find(body).is_some()
             && name.find_iter(body).any(|at| {
-                let line = &body[memchr::memrchr2(b';', b'\n', &body[..at]).map_or(0, |end| end + 1)..];
+                let line =
+                    &body[memchr::memrchr2(b';', b'\n', &body[..at]).map_or(0, |end| end + 1)..];
                 let line = &line[..memchr::memchr(b';', line).unwrap_or(line.len())];
-                Lexer::new(line).any(|token| token.text == name.needle() && line.get(token.end()) != Some(&b'.'))
+                Lexer::new(line).any(|token| {
+                    token.text == name.needle() && line.get(token.end()) != Some(&b'.')
+                })
             })
     }
 }
@@ -147,10 +155,16 @@ impl<'a> Module<'a> {
     pub fn entities(&self) -> Vec<Item<'a>> {
         let mut positions: HashMap<&[u8], usize> = HashMap::new();
         let mut entities: Vec<Option<Item>> = Vec::new();
-        for item in self.items.iter().filter(|item| item.symbol_kind().is_some()) {
+        for item in self
+            .items
+            .iter()
+            .filter(|item| item.symbol_kind().is_some())
+        {
             let mut item = *item;
             if let Some(position) = positions.get(item.name) {
-                let Some(declared) = entities[*position].take_if(|earlier| item.defined && !earlier.defined) else {
+                let Some(declared) =
+                    entities[*position].take_if(|earlier| item.defined && !earlier.defined)
+                else {
                     continue;
                 };
                 if item.kind == ItemKind::Alias {
@@ -174,7 +188,9 @@ impl<'a> Module<'a> {
             let binding = match item.linkage {
                 Linkage::Local => return None,
                 // ptxas drops a function that is declared and never used, but keeps a variable.
-                _ if !item.defined && kind != SymbolKind::Variable && !is_used(item.name) => return None,
+                _ if !item.defined && kind != SymbolKind::Variable && !is_used(item.name) => {
+                    return None;
+                }
                 Linkage::Common => Binding::Common,
                 linkage => Binding::new(item.defined, linkage == Linkage::Weak),
             };

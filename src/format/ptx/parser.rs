@@ -13,8 +13,9 @@ fn error_at(lexer: &Lexer, offset: usize, problem: &str) -> Malformed {
 pub fn header<'a>(lexer: &mut Lexer<'a>) -> Parsed<Header<'a>> {
     let start = lexer.peek().map_or(0, |token| token.start);
     let (mut version, mut target) = (None, None);
-    while let Some(directive) =
-        lexer.peek().filter(|token| matches!(token.text, b".version" | b".target" | b".address_size"))
+    while let Some(directive) = lexer
+        .peek()
+        .filter(|token| matches!(token.text, b".version" | b".target" | b".address_size"))
     {
         lexer.position = directive.end();
         while let Some(value) = lexer.token() {
@@ -29,7 +30,11 @@ pub fn header<'a>(lexer: &mut Lexer<'a>) -> Parsed<Header<'a>> {
         }
     }
     match (version, target) {
-        (Some(version), Some(target)) => Ok(Header { text: &lexer.text[start..lexer.position], version, target }),
+        (Some(version), Some(target)) => Ok(Header {
+            text: &lexer.text[start..lexer.position],
+            version,
+            target,
+        }),
         _ => Err(error_at(lexer, start, "expected .version and .target")),
     }
 }
@@ -43,7 +48,13 @@ pub fn module(text: &[u8]) -> Parsed<Module<'_>> {
             Kind::Punctuation(b';') => {}
             // `@@DWARF` lines are the older form of debug information.
             Kind::Directive | Kind::Punctuation(b'@') => item(&mut lexer, first, &mut items)
-                .ok_or_else(|| error_at(&lexer, first.start, "this declaration is cut short or damaged"))?,
+                .ok_or_else(|| {
+                    error_at(
+                        &lexer,
+                        first.start,
+                        "this declaration is cut short or damaged",
+                    )
+                })?,
             _ => return Err(error_at(&lexer, first.start, "expected a directive")),
         }
     }
@@ -58,12 +69,25 @@ fn item<'a>(lexer: &mut Lexer<'a>, first: Token<'a>, items: &mut Vec<Item<'a>>) 
         b".extern" => Linkage::Extern,
         _ => Linkage::Local,
     };
-    let keyword = if linkage == Linkage::Local { first } else { lexer.token()? };
-    let mut item = Item { kind: ItemKind::Unknown, name: b"", linkage, defined: true, text: b"", declarator_length: 0 };
+    let keyword = if linkage == Linkage::Local {
+        first
+    } else {
+        lexer.token()?
+    };
+    let mut item = Item {
+        kind: ItemKind::Unknown,
+        name: b"",
+        linkage,
+        defined: true,
+        text: b"",
+        declarator_length: 0,
+    };
     let mut further_names = Vec::new();
     let declarator_end = match keyword.text {
         b".func" | b".entry" => function(lexer, keyword, &mut item)?,
-        b".global" | b".const" | b".shared" | b".tex" => variable(lexer, keyword, &mut item, &mut further_names)?,
+        b".global" | b".const" | b".shared" | b".tex" => {
+            variable(lexer, keyword, &mut item, &mut further_names)?
+        }
         b".alias" => {
             (item.kind, item.name) = (ItemKind::Alias, lexer.accept(Kind::Name)?.text);
             let end = lexer.position;
@@ -76,7 +100,11 @@ fn item<'a>(lexer: &mut Lexer<'a>, first: Token<'a>, items: &mut Vec<Item<'a>>) 
             lexer.skip_block().map(|()| end)?
         }
         b".file" | b".loc" => {
-            item.kind = if keyword.text == b".file" { ItemKind::Setting } else { ItemKind::Unknown };
+            item.kind = if keyword.text == b".file" {
+                ItemKind::Setting
+            } else {
+                ItemKind::Unknown
+            };
             while let Some(token) = lexer.peek().filter(|token| token.kind != Kind::Directive) {
                 lexer.position = token.end();
             }
@@ -97,7 +125,10 @@ fn item<'a>(lexer: &mut Lexer<'a>, first: Token<'a>, items: &mut Vec<Item<'a>>) 
     if !further_names.is_empty() {
         // Several variables in one declaration cannot be moved apart.
         items.extend(further_names.into_iter().map(|name| Item { name, ..item }));
-        items.push(Item { kind: ItemKind::Unknown, ..item });
+        items.push(Item {
+            kind: ItemKind::Unknown,
+            ..item
+        });
     }
     Some(())
 }
@@ -118,7 +149,11 @@ fn outer_token<'a>(lexer: &mut Lexer<'a>) -> Option<Token<'a>> {
 
 /// Returns where the declarator ends.
 fn function<'a>(lexer: &mut Lexer<'a>, keyword: Token, item: &mut Item<'a>) -> Option<usize> {
-    item.kind = if keyword.text == b".entry" { ItemKind::Kernel } else { ItemKind::Function };
+    item.kind = if keyword.text == b".entry" {
+        ItemKind::Kernel
+    } else {
+        ItemKind::Function
+    };
     loop {
         let token = outer_token(lexer)?;
         match token.kind {
@@ -142,7 +177,11 @@ fn variable<'a>(
     item: &mut Item<'a>,
     further_names: &mut Vec<&'a [u8]>,
 ) -> Option<usize> {
-    item.kind = if matches!(space.text, b".shared" | b".tex") { ItemKind::BoundVariable } else { ItemKind::Variable };
+    item.kind = if matches!(space.text, b".shared" | b".tex") {
+        ItemKind::BoundVariable
+    } else {
+        ItemKind::Variable
+    };
     item.defined = item.linkage != Linkage::Extern;
     let (mut declarator_end, mut expects_name) = (None, true);
     loop {
@@ -150,13 +189,21 @@ fn variable<'a>(
         match token.kind {
             Kind::Name if expects_name => {
                 expects_name = false;
-                if item.name.is_empty() { item.name = token.text } else { further_names.push(token.text) }
+                if item.name.is_empty() {
+                    item.name = token.text
+                } else {
+                    further_names.push(token.text)
+                }
             }
             Kind::Directive if token.text.ends_with(b"ref") => item.kind = ItemKind::BoundVariable,
             Kind::Punctuation(b',') => expects_name = true,
             Kind::Punctuation(b'=') => declarator_end = declarator_end.or(Some(token.start)),
             Kind::Punctuation(b'{') => lexer.skip_block()?,
-            Kind::Punctuation(b';') => return declarator_end.or(Some(token.start)).filter(|_| !item.name.is_empty()),
+            Kind::Punctuation(b';') => {
+                return declarator_end
+                    .or(Some(token.start))
+                    .filter(|_| !item.name.is_empty());
+            }
             _ => {}
         }
     }

@@ -33,9 +33,16 @@ impl<'a> Program<'a> {
     /// `parts` are one module, or pieces of one whose code was generated apart.
     pub fn parse(parts: &[&'a [u8]]) -> Parsed<Self> {
         let mut modules = parts.iter().map(|part| Module::parse(part));
-        let Some(mut module) = modules.next().transpose()? else { return malformed("no PTX") };
+        let Some(mut module) = modules.next().transpose()? else {
+            return malformed("no PTX");
+        };
         for part in modules {
-            module.items.extend(part?.items.into_iter().filter(|item| item.symbol_kind().is_some()));
+            module.items.extend(
+                part?
+                    .items
+                    .into_iter()
+                    .filter(|item| item.symbol_kind().is_some()),
+            );
         }
         let entity = |item| Entity {
             item,
@@ -47,16 +54,31 @@ impl<'a> Program<'a> {
             owns_storage: false,
         };
         let entities: Vec<Entity> = module.entities().into_iter().map(entity).collect();
-        let index = entities.iter().enumerate().map(|(position, entity)| (entity.item.name, position)).collect();
-        let mut program = Self { header: module.header, entities, index, common: Vec::new(), indivisible: false };
+        let index = entities
+            .iter()
+            .enumerate()
+            .map(|(position, entity)| (entity.item.name, position))
+            .collect();
+        let mut program = Self {
+            header: module.header,
+            entities,
+            index,
+            common: Vec::new(),
+            indivisible: false,
+        };
         for item in module.items {
             match item.kind {
                 ItemKind::Section
-                    if Lexer::new(item.body()).filter(|token| token.kind != Kind::Comment).nth(2).is_none() => {}
+                    if Lexer::new(item.body())
+                        .filter(|token| token.kind != Kind::Comment)
+                        .nth(2)
+                        .is_none() => {}
                 ItemKind::Section if item.name != b".debug_str" => program.indivisible = true,
                 ItemKind::Section | ItemKind::Setting => program.common.push(item),
                 ItemKind::Unknown => program.indivisible = true,
-                _ if !item.defined => program.entities[program.index[item.name]].declaration = Some(item),
+                _ if !item.defined => {
+                    program.entities[program.index[item.name]].declaration = Some(item)
+                }
                 _ => {}
             }
         }
@@ -81,9 +103,14 @@ impl<'a> Program<'a> {
             }
             previous = token.kind;
         }
-        taken.iter().for_each(|used| self.entities[*used].address_taken = true);
+        taken
+            .iter()
+            .for_each(|used| self.entities[*used].address_taken = true);
         let entity = &mut self.entities[entity];
-        (entity.uses, entity.calls) = (calls.union(&taken).copied().collect(), calls.into_iter().collect());
+        (entity.uses, entity.calls) = (
+            calls.union(&taken).copied().collect(),
+            calls.into_iter().collect(),
+        );
         (entity.calls_indirectly, entity.owns_storage) = (calls_indirectly, owns_storage);
     }
 }
@@ -102,12 +129,18 @@ impl Entity<'_> {
         /// This many threads of 255 registers fit in a block.
         const HARMLESS_THREADS: u64 = 256;
         let (mut threads, mut counting) = (1_u64, false);
-        for token in Lexer::new(self.item.declarator()).filter(|_| self.item.kind == ItemKind::Kernel) {
+        for token in
+            Lexer::new(self.item.declarator()).filter(|_| self.item.kind == ItemKind::Kernel)
+        {
             match (token.kind, token.text) {
-                (Kind::Directive, b".maxnreg" | b".minnctapersm" | b".maxnctapersm") => return true,
+                (Kind::Directive, b".maxnreg" | b".minnctapersm" | b".maxnctapersm") => {
+                    return true;
+                }
                 (Kind::Directive, name) => counting = matches!(name, b".maxntid" | b".reqntid"),
                 (Kind::Number, digits) if counting => {
-                    threads = threads.saturating_mul(String::from_utf8_lossy(digits).parse().unwrap_or(u64::MAX));
+                    threads = threads.saturating_mul(
+                        String::from_utf8_lossy(digits).parse().unwrap_or(u64::MAX),
+                    );
                 }
                 _ => {}
             }

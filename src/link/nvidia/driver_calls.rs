@@ -17,23 +17,33 @@ pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
     if !selection.options.makes_finished_image() {
         return Ok(());
     }
-    for (_, object) in selection.chosen().filter(|(_, object)| object.format == Format::Cubin) {
-        let calls = object
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.binding == Binding::Undefined && overrides_driver(selection, symbol.name));
+    for (_, object) in selection
+        .chosen()
+        .filter(|(_, object)| object.format == Format::Cubin)
+    {
+        let calls = object.symbols.iter().filter(|symbol| {
+            symbol.binding == Binding::Undefined && overrides_driver(selection, symbol.name)
+        });
         for name in calls.map(|symbol| symbol.name) {
-            let linked = Cubin::parse(image).and_then(|cubin| cubin.graph()).in_file("nvlink's output")?;
+            let linked = Cubin::parse(image)
+                .and_then(|cubin| cubin.graph())
+                .in_file("nvlink's output")?;
             let is_wide = |callee| {
-                linked.callees(callee).any(|node| node.registers > SAFE_REGISTER_COUNT || node.calls_indirectly)
+                linked
+                    .callees(callee)
+                    .any(|node| node.registers > SAFE_REGISTER_COUNT || node.calls_indirectly)
             };
             if !linked.find(name).is_some_and(is_wide) {
                 continue;
             }
-            let own = Cubin::parse(object.bytes).and_then(|cubin| cubin.graph()).in_file(object.name())?;
-            let has_convention = own
-                .find(name)
-                .filter(|callee| own.nodes[*callee].prototype.is_some_and(|prototype| prototype.contains(&b'|')));
+            let own = Cubin::parse(object.bytes)
+                .and_then(|cubin| cubin.graph())
+                .in_file(object.name())?;
+            let has_convention = own.find(name).filter(|callee| {
+                own.nodes[*callee]
+                    .prototype
+                    .is_some_and(|prototype| prototype.contains(&b'|'))
+            });
             let at_risk = own.nodes.iter().find(|caller| {
                 has_convention.is_some_and(|callee| caller.calls.contains(&callee))
                     && caller.registers > SAFE_REGISTER_COUNT
@@ -50,7 +60,10 @@ pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
                     "{} was assembled to call the driver's {name}, which saves more registers",
                     object.name()
                 ))
-                .note(format_args!("compile {} to PTX or with -flto, or rename {name}", object.name()))
+                .note(format_args!(
+                    "compile {} to PTX or with -flto, or rename {name}",
+                    object.name()
+                ))
                 .fail();
             }
         }

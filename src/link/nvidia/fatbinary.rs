@@ -15,7 +15,12 @@ pub enum Purpose {
     DeviceLink,
 }
 
-pub fn pack(session: &Session, toolkit: &Toolkit, cubins: &[(Sm, &[u8])], purpose: Purpose) -> Result<Vec<u8>> {
+pub fn pack(
+    session: &Session,
+    toolkit: &Toolkit,
+    cubins: &[(Sm, &[u8])],
+    purpose: Purpose,
+) -> Result<Vec<u8>> {
     const OUTPUT: &str = "packed.fatbin";
     let directory = session.scratch.directory("fatbinary")?;
     let mut invocation = Invocation::new("fatbinary", &toolkit.tool("fatbinary")?)
@@ -28,13 +33,25 @@ pub fn pack(session: &Session, toolkit: &Toolkit, cubins: &[(Sm, &[u8])], purpos
     for (sm, cubin) in cubins {
         let name = sm.to_string();
         directory.write(&name, cubin)?;
-        invocation = invocation.args([format!("--image3=kind=elf,sm={},file={name}", &name["sm_".len()..])]);
+        invocation = invocation.args([format!(
+            "--image3=kind=elf,sm={},file={name}",
+            &name["sm_".len()..]
+        )]);
     }
-    let invocation = invocation.within(directory.path()).about(crate::error::list(cubins.iter().map(|(sm, _)| sm)));
+    let invocation = invocation
+        .within(directory.path())
+        .about(crate::error::list(cubins.iter().map(|(sm, _)| sm)));
     let finished = session.run(&invocation)?;
-    let is_whole = |packed: &Vec<u8>| crate::format::fatbin::read(packed).is_ok_and(|modules| modules.len() == 1);
-    match directory.read(OUTPUT).filter(|packed| finished.status.success() && is_whole(packed)) {
+    let is_whole = |packed: &Vec<u8>| {
+        crate::format::fatbin::read(packed).is_ok_and(|modules| modules.len() == 1)
+    };
+    match directory
+        .read(OUTPUT)
+        .filter(|packed| finished.status.success() && is_whole(packed))
+    {
         Some(packed) => Ok(packed),
-        None => finished.failure(&invocation, finished.text().lines()).fail(),
+        None => finished
+            .failure(&invocation, finished.text().lines())
+            .fail(),
     }
 }

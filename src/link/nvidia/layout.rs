@@ -13,19 +13,28 @@ const BUFFER_SIZE: usize = 64 << 10;
 
 /// Returns the files' names, in order.
 pub fn write(directory: &Directory, jobs: &Jobs, mut pieces: &[Piece]) -> Result<Vec<String>> {
-    let copied = pieces.iter().filter(|piece| piece.original.is_none()).map(|piece| piece.bytes.len()).sum();
+    let copied = pieces
+        .iter()
+        .filter(|piece| piece.original.is_none())
+        .map(|piece| piece.bytes.len())
+        .sum();
     let mut files = Vec::new();
     while let [piece, ..] = pieces {
         let members = archivable(pieces);
         files.push(match members {
             [] => (piece.file_name.clone(), Contents::Single(piece)),
-            _ => (diagnose::archive_name(files.len()), Contents::Archive(members)),
+            _ => (
+                diagnose::archive_name(files.len()),
+                Contents::Archive(members),
+            ),
         });
         pieces = &pieces[members.len().max(1)..];
     }
-    jobs.compute(&files, copied, |(name, contents)| contents.write(directory, name))
-        .into_iter()
-        .collect::<Result<()>>()?;
+    jobs.compute(&files, copied, |(name, contents)| {
+        contents.write(directory, name)
+    })
+    .into_iter()
+    .collect::<Result<()>>()?;
     Ok(files.into_iter().map(|(name, _)| name).collect())
 }
 
@@ -37,11 +46,19 @@ enum Contents<'a> {
 impl Contents<'_> {
     fn write(&self, directory: &Directory, name: &str) -> Result<()> {
         match *self {
-            Self::Archive(members) => directory.write_with(name, |file| write_archive(file, members)),
-            Self::Single(Piece { original: Some(file), .. }) => directory.symlink(name, file.path),
-            Self::Single(Piece { host: None, bytes, .. }) => directory.write(name, bytes).map(drop),
+            Self::Archive(members) => {
+                directory.write_with(name, |file| write_archive(file, members))
+            }
+            Self::Single(Piece {
+                original: Some(file),
+                ..
+            }) => directory.symlink(name, file.path),
+            Self::Single(Piece {
+                host: None, bytes, ..
+            }) => directory.write(name, bytes).map(drop),
             Self::Single(piece) => directory.write_with(name, |mut file| {
-                file.write_all(&start_of(piece)?).and_then(|()| file.write_all(&piece.bytes))
+                file.write_all(&start_of(piece)?)
+                    .and_then(|()| file.write_all(&piece.bytes))
             }),
         }
     }
@@ -61,13 +78,19 @@ fn archivable(pieces: &[Piece]) -> &[Piece] {
 
 /// What stands before a piece's bytes in its file.
 fn start_of(piece: &Piece) -> io::Result<Vec<u8>> {
-    piece.host.as_ref().map_or(Ok(Vec::new()), |host| host.carrier_start(piece.bytes.len())).map_err(io::Error::other)
+    piece
+        .host
+        .as_ref()
+        .map_or(Ok(Vec::new()), |host| host.carrier_start(piece.bytes.len()))
+        .map_err(io::Error::other)
 }
 
 fn write_archive(file: File, members: &[Piece]) -> io::Result<()> {
     let name = |member: &Piece| member.file_name.clone().into_bytes();
-    let mut archive =
-        ar::GnuBuilder::new(BufWriter::with_capacity(BUFFER_SIZE, file), members.iter().map(name).collect());
+    let mut archive = ar::GnuBuilder::new(
+        BufWriter::with_capacity(BUFFER_SIZE, file),
+        members.iter().map(name).collect(),
+    );
     for member in members {
         let start = start_of(member)?;
         let header = ar::Header::new(name(member), (start.len() + member.bytes.len()) as u64);

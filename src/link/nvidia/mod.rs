@@ -45,22 +45,37 @@ impl Nvidia {
         };
         let has_bitcode = selection.chosen().any(|(_, object)| object.is_bitcode());
         let find_launcher = |name: &PathBuf| {
-            crate::tools::on_path(name)
-                .ok_or_else(|| Diagnostic::new(format_args!("--launcher: cannot find {}", name.display())))
+            crate::tools::on_path(name).ok_or_else(|| {
+                Diagnostic::new(format_args!("--launcher: cannot find {}", name.display()))
+            })
         };
-        let launcher = options.tools.launcher.as_ref().map(find_launcher).transpose()?;
-        Ok(Self { sm, toolkit, lto: has_bitcode.then(|| Lto::find(selection, sm)).transpose()?, launcher })
+        let launcher = options
+            .tools
+            .launcher
+            .as_ref()
+            .map(find_launcher)
+            .transpose()?;
+        Ok(Self {
+            sm,
+            toolkit,
+            lto: has_bitcode.then(|| Lto::find(selection, sm)).transpose()?,
+            launcher,
+        })
     }
 
     fn lto(&self) -> Result<&Lto> {
-        self.lto.as_ref().map_or_else(|| fail("there is no bitcode to write out: compile with -flto"), Ok)
+        self.lto.as_ref().map_or_else(
+            || fail("there is no bitcode to write out: compile with -flto"),
+            Ok,
+        )
     }
 
     /// `--lto-emit-llvm`, `--lto-emit-asm` and rustc want the one unit's result.
     fn emit(&self, context: Context, plan: &Plan) -> Result<Outcome> {
         let (selection, lto) = (context.selection, self.lto()?);
-        if let Some((_, object)) =
-            selection.chosen().find(|(_, object)| !object.is_bitcode() && selection.options.lto.exports_only_roots)
+        if let Some((_, object)) = selection
+            .chosen()
+            .find(|(_, object)| !object.is_bitcode() && selection.options.lto.exports_only_roots)
         {
             return fail(format_args!(
                 "{} is {}, but rustc's PTX output can be made only from bitcode",
@@ -68,27 +83,50 @@ impl Nvidia {
                 object.format.name()
             ));
         }
-        let Some(Step::Optimise(unit)) = plan.steps.iter().find(|step| matches!(step, Step::Optimise(_))) else {
+        let Some(Step::Optimise(unit)) = plan
+            .steps
+            .iter()
+            .find(|step| matches!(step, Step::Optimise(_)))
+        else {
             return fail("no bitcode");
         };
-        let optimised = lto.optimise(context, plan, unit, &pieces::subject(selection, &unit.objects()))?;
+        let optimised = lto.optimise(
+            context,
+            plan,
+            unit,
+            &pieces::subject(selection, &unit.objects()),
+        )?;
         if selection.options.lto.emit == Some(crate::cli::Emit::Assembly) {
-            let program = crate::format::ptx::Program::parse(&[&optimised.parts[0]]).in_file("LLVM's output")?;
+            let program = crate::format::ptx::Program::parse(&[&optimised.parts[0]])
+                .in_file("LLVM's output")?;
             let late = pieces::late_references(selection, unit, &[program]);
             if !late.is_empty() {
                 return Ok(Outcome::Needs(late));
             }
         }
         let messages = pieces::name_modules(selection, unit, &optimised.messages);
-        Ok(Outcome::Linked(Product { image: Image::Owned(optimised.parts.concat()), messages, ..Product::default() }))
+        Ok(Outcome::Linked(Product {
+            image: Image::Owned(optimised.parts.concat()),
+            messages,
+            ..Product::default()
+        }))
     }
 }
 
 impl Backend for Nvidia {
     fn identify(&self, selection: &Selection, key: Key) -> Key {
-        let compiles = selection.chosen().any(|(_, object)| object.format != Format::Cubin);
+        let compiles = selection
+            .chosen()
+            .any(|(_, object)| object.format != Format::Cubin);
         let tools = self.toolkit.as_ref().map(|toolkit| {
-            (toolkit.nvlink.identity(), toolkit.ptxas().ok().filter(|_| compiles).map(|ptxas| ptxas.identity()))
+            (
+                toolkit.nvlink.identity(),
+                toolkit
+                    .ptxas()
+                    .ok()
+                    .filter(|_| compiles)
+                    .map(|ptxas| ptxas.identity()),
+            )
         });
         let mut key = key
             .with(tools)
@@ -107,7 +145,11 @@ impl Backend for Nvidia {
         }
         for object in selection.member_objects() {
             let whole = pieces::gives_all_builds(selection, object);
-            key = key.with(object.nvcc().map(|nvcc| (&nvcc.host, whole.then_some(nvcc.entries))));
+            key = key.with(
+                object
+                    .nvcc()
+                    .map(|nvcc| (&nvcc.host, whole.then_some(nvcc.entries))),
+            );
         }
         key
     }
@@ -116,7 +158,9 @@ impl Backend for Nvidia {
         // nvlink's time grows faster than the number of symbols, but no faster than the cache's with their size.
         const MOST_DEFINITIONS: usize = 2000;
         let symbols = selection.chosen().flat_map(|(_, object)| &object.symbols);
-        selection.chosen().all(|(_, object)| object.format == Format::Cubin)
+        selection
+            .chosen()
+            .all(|(_, object)| object.format == Format::Cubin)
             && symbols.filter(|symbol| symbol.is_defined()).count() <= MOST_DEFINITIONS
     }
 
@@ -126,7 +170,10 @@ impl Backend for Nvidia {
         let plan = Plan::new(selection, &context.session.jobs)?;
         for step in &plan.steps {
             let objects = step.objects();
-            let (object, subject) = (&selection.objects[objects[0]], pieces::subject(selection, &objects));
+            let (object, subject) = (
+                &selection.objects[objects[0]],
+                pieces::subject(selection, &objects),
+            );
             if let Step::Optimise(unit) = step {
                 let (settings, names) = (
                     self.lto()?.settings(selection, &plan, unit)?,
@@ -141,30 +188,55 @@ impl Backend for Nvidia {
                     crate::error::list(names)
                 ));
             }
-            if let Some(toolkit) = self.toolkit.as_ref().filter(|_| object.format == Format::Ptx || object.is_bitcode())
+            if let Some(toolkit) = self
+                .toolkit
+                .as_ref()
+                .filter(|_| object.format == Format::Ptx || object.is_bitcode())
             {
-                lines.push(self.ptxas(toolkit, selection, object).invocation(&subject)?.to_string());
+                lines.push(
+                    self.ptxas(toolkit, selection, object)
+                        .invocation(&subject)?
+                        .to_string(),
+                );
             }
             inputs.push(subject);
         }
-        lines.extend(
-            self.toolkit
-                .as_ref()
-                .map(|toolkit| nvlink::invocation(selection, toolkit, self.sm).args(inputs).about("").to_string()),
-        );
+        lines.extend(self.toolkit.as_ref().map(|toolkit| {
+            nvlink::invocation(selection, toolkit, self.sm)
+                .args(inputs)
+                .about("")
+                .to_string()
+        }));
         Ok(lines)
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
-        let plan = timeline::time("plan", || Plan::new(context.selection, &context.session.jobs))?;
-        let Some(toolkit) = &self.toolkit else { return self.emit(context, &plan) };
+        let plan = timeline::time("plan", || {
+            Plan::new(context.selection, &context.session.jobs)
+        })?;
+        let Some(toolkit) = &self.toolkit else {
+            return self.emit(context, &plan);
+        };
         let mut made = Made::default();
-        let (light, heavy): (Vec<&Step>, Vec<&Step>) =
-            plan.steps.iter().partition(|step| !pieces::runs_tools(context.selection, step));
-        let weight =
-            |step: &&Step| step.objects().iter().map(|index| context.selection.objects[*index].bytes.len()).sum();
+        let (light, heavy): (Vec<&Step>, Vec<&Step>) = plan
+            .steps
+            .iter()
+            .partition(|step| !pieces::runs_tools(context.selection, step));
+        let weight = |step: &&Step| {
+            step.objects()
+                .iter()
+                .map(|index| context.selection.objects[*index].bytes.len())
+                .sum()
+        };
         let make = |step: &&Step| self.make(context, &plan, toolkit, step);
-        for part in context.session.jobs.each(&heavy, weight, make)?.into_iter().map(Ok).chain(light.iter().map(make)) {
+        for part in context
+            .session
+            .jobs
+            .each(&heavy, weight, make)?
+            .into_iter()
+            .map(Ok)
+            .chain(light.iter().map(make))
+        {
             made.append(part?);
         }
         if !made.late_references.is_empty() {
@@ -190,23 +262,31 @@ impl Backend for Nvidia {
             });
         }
         let wanted = &selection.options.nvcc.kernels_used;
-        let is_wanted =
-            |kernel: &[u8], pattern: &Vec<u8>| NamePattern(&[b"*", &pattern[..], b"*"].concat()).matches(kernel);
-        kernels.retain(|kernel| wanted.is_empty() || wanted.iter().any(|pattern| is_wanted(kernel, pattern)));
+        let is_wanted = |kernel: &[u8], pattern: &Vec<u8>| {
+            NamePattern(&[b"*", &pattern[..], b"*"].concat()).matches(kernel)
+        };
+        kernels.retain(|kernel| {
+            wanted.is_empty() || wanted.iter().any(|pattern| is_wanted(kernel, pattern))
+        });
         Ok(kernels)
     }
 
     /// nvlink gives the image the oldest virtual architecture of its inputs, and libraries such as
     /// CUB then choose their tuning by that.
     fn advice(&self, selection: &Selection) -> Vec<Diagnostic> {
-        let virtual_sm = |object: &Object| Some(Cubin::parse(object.bytes).ok()?.provenance()?.virtual_sm);
-        let cubins =
-            selection.chosen().filter(|(_, object)| object.format == Format::Cubin && object.registration().is_some());
-        let cubins: Vec<(u16, &Object)> =
-            cubins.filter_map(|(_, object)| Some((virtual_sm(object)?, object))).collect();
+        let virtual_sm =
+            |object: &Object| Some(Cubin::parse(object.bytes).ok()?.provenance()?.virtual_sm);
+        let cubins = selection.chosen().filter(|(_, object)| {
+            object.format == Format::Cubin && object.registration().is_some()
+        });
+        let cubins: Vec<(u16, &Object)> = cubins
+            .filter_map(|(_, object)| Some((virtual_sm(object)?, object)))
+            .collect();
         let newest = cubins.iter().map(|(sm, _)| *sm).max().unwrap_or(0);
         let older = cubins.iter().filter(|(sm, _)| *sm < newest);
-        let Some(oldest) = older.clone().map(|(sm, _)| *sm).min() else { return Vec::new() };
+        let Some(oldest) = older.clone().map(|(sm, _)| *sm).min() else {
+            return Vec::new();
+        };
         let warning = Diagnostic::new(format_args!(
             "the image's virtual architecture drops from compute_{newest} to compute_{oldest}"
         ));

@@ -63,7 +63,8 @@ pub fn runs_tools(selection: &Selection, step: &Step) -> bool {
 pub fn gives_all_builds(selection: &Selection, object: &Object) -> bool {
     let options = selection.options;
     // Under -dlto, nvlink compiles PTX along with the LTO-IR.
-    let is_ours = object.format == Format::Cubin || (object.format == Format::Ptx && !options.nvcc.device_lto);
+    let is_ours = object.format == Format::Cubin
+        || (object.format == Format::Ptx && !options.nvcc.device_lto);
     !is_ours || !object.fits() || options.targets.is_virtual
 }
 
@@ -71,7 +72,11 @@ pub fn gives_all_builds(selection: &Selection, object: &Object) -> bool {
 pub fn subject(selection: &Selection, objects: &[usize]) -> String {
     match objects.len() {
         1 => selection.objects[objects[0]].name().to_string(),
-        count => format!("{} and {} more", selection.objects[objects[0]].name(), count - 1),
+        count => format!(
+            "{} and {} more",
+            selection.objects[objects[0]].name(),
+            count - 1
+        ),
     }
 }
 
@@ -83,39 +88,89 @@ pub fn name_modules(selection: &Selection, unit: &Unit, messages: &str) -> Strin
     unit.modules
         .iter()
         .enumerate()
-        .fold(messages.to_owned(), |text, (number, module)| text.replace(&diagnose::module_name(number), &name(module)))
+        .fold(messages.to_owned(), |text, (number, module)| {
+            text.replace(&diagnose::module_name(number), &name(module))
+        })
 }
 
 /// The symbols that code generation made a unit need, and that the link could supply but was not told to.
 pub fn late_references(selection: &Selection, unit: &Unit, programs: &[Program]) -> Vec<Vec<u8>> {
-    let roles =
-        unit.modules.iter().flat_map(|module| selection.objects[module.object].symbols.iter().zip(&module.roles));
+    let roles = unit.modules.iter().flat_map(|module| {
+        selection.objects[module.object]
+            .symbols
+            .iter()
+            .zip(&module.roles)
+    });
     let imports = roles.filter(|(_, role)| matches!(role, Role::Import | Role::Discard));
     let foreseen: HashSet<&[u8]> = imports.map(|(symbol, _)| symbol.name).collect();
     let is_late = |name: &&[u8]| match selection.resolution.definition(name) {
         _ if selection.roots.contains(name) => false,
         // If the unit itself defines it, optimisation has dropped it as unused.
         Some(definition) => {
-            !foreseen.contains(name) || unit.modules.iter().any(|module| module.object == definition.input)
+            !foreseen.contains(name)
+                || unit
+                    .modules
+                    .iter()
+                    .any(|module| module.object == definition.input)
         }
         None => selection.resolution.is_offered(name),
     };
-    let items = || programs.iter().flat_map(|program| &program.entities).map(|entity| &entity.item);
-    let mut settled: HashSet<&[u8]> = items().filter(|item| item.defined).map(|item| item.name).collect();
-    items().map(|item| item.name).filter(|name| settled.insert(name)).filter(is_late).map(<[u8]>::to_vec).collect()
+    let items = || {
+        programs
+            .iter()
+            .flat_map(|program| &program.entities)
+            .map(|entity| &entity.item)
+    };
+    let mut settled: HashSet<&[u8]> = items()
+        .filter(|item| item.defined)
+        .map(|item| item.name)
+        .collect();
+    items()
+        .map(|item| item.name)
+        .filter(|name| settled.insert(name))
+        .filter(is_late)
+        .map(<[u8]>::to_vec)
+        .collect()
 }
 
 impl Nvidia {
-    pub(super) fn ptxas<'a>(&'a self, toolkit: &'a Toolkit, selection: &Selection, object: &Object) -> Ptxas<'a> {
+    pub(super) fn ptxas<'a>(
+        &'a self,
+        toolkit: &'a Toolkit,
+        selection: &Selection,
+        object: &Object,
+    ) -> Ptxas<'a> {
         let level = selection.options.lto.level.filter(|_| object.is_bitcode());
         let recorded = object.build().map_or(&b""[..], |build| build.ptxas_options);
-        Ptxas::new(toolkit, self.launcher.as_ref(), self.sm, selection.options, level, recorded)
+        Ptxas::new(
+            toolkit,
+            self.launcher.as_ref(),
+            self.sm,
+            selection.options,
+            level,
+            recorded,
+        )
     }
 
-    pub(super) fn make(&self, context: Context, plan: &Plan, toolkit: &Toolkit, step: &Step) -> Result<Made> {
+    pub(super) fn make(
+        &self,
+        context: Context,
+        plan: &Plan,
+        toolkit: &Toolkit,
+        step: &Step,
+    ) -> Result<Made> {
         let (selection, objects) = (context.selection, step.objects());
         let (first, name) = (&selection.objects[objects[0]], subject(selection, &objects));
-        let mut maker = Maker { nvidia: self, context, plan, toolkit, objects, first, name, made: Made::default() };
+        let mut maker = Maker {
+            nvidia: self,
+            context,
+            plan,
+            toolkit,
+            objects,
+            first,
+            name,
+            made: Made::default(),
+        };
         match step {
             Step::Forward(_) => maker.forward()?,
             Step::Register(_) => maker.register()?,
@@ -140,12 +195,30 @@ struct Maker<'a> {
 
 impl Maker<'_> {
     fn file_name(&self, suffix: &str) -> String {
-        let origin = if self.objects.len() > 1 { Origin::Unit } else { Origin::Input };
-        diagnose::piece_name(origin, self.context.selection.position(self.objects[0]), self.made.pieces.len(), suffix)
+        let origin = if self.objects.len() > 1 {
+            Origin::Unit
+        } else {
+            Origin::Input
+        };
+        diagnose::piece_name(
+            origin,
+            self.context.selection.position(self.objects[0]),
+            self.made.pieces.len(),
+            suffix,
+        )
     }
 
-    fn add(&mut self, suffix: &str, bytes: Cow<'static, [u8]>, embedded: Option<Cow<'static, [u8]>>) {
-        let original = self.first.entry.file.filter(|file| file.stamp.is_some() && std::ptr::eq(file.bytes, &*bytes));
+    fn add(
+        &mut self,
+        suffix: &str,
+        bytes: Cow<'static, [u8]>,
+        embedded: Option<Cow<'static, [u8]>>,
+    ) {
+        let original = self
+            .first
+            .entry
+            .file
+            .filter(|file| file.stamp.is_some() && std::ptr::eq(file.bytes, &*bytes));
         self.made.pieces.push(Piece {
             file_name: self.file_name(suffix),
             bytes,
@@ -158,18 +231,35 @@ impl Maker<'_> {
 
     /// Notes what ptxas said, and returns the cubins.
     fn receive(&mut self, compiled: Compiled) -> Vec<Vec<u8>> {
-        self.made.messages += &compiled.messages.replace(diagnose::SUBJECT, &self.file_name("ptx"));
+        self.made.messages += &compiled
+            .messages
+            .replace(diagnose::SUBJECT, &self.file_name("ptx"));
         compiled.cubins
     }
 
     fn ptxas(&self) -> Ptxas<'_> {
-        self.nvidia.ptxas(self.toolkit, self.context.selection, self.first)
+        self.nvidia
+            .ptxas(self.toolkit, self.context.selection, self.first)
     }
 
     fn rebound(&self, code: Cow<'static, [u8]>) -> Result<Cow<'static, [u8]>> {
-        let changes: Vec<_> = self.objects.iter().filter_map(|index| self.plan.rebindings.get(index)).collect();
-        let binding_of = |name: &[u8]| changes.iter().find_map(|changes| changes.get(name).copied());
-        if changes.is_empty() { Ok(code) } else { cubin::rebind(&code, binding_of).map(Cow::Owned).in_file(&self.name) }
+        let changes: Vec<_> = self
+            .objects
+            .iter()
+            .filter_map(|index| self.plan.rebindings.get(index))
+            .collect();
+        let binding_of = |name: &[u8]| {
+            changes
+                .iter()
+                .find_map(|changes| changes.get(name).copied())
+        };
+        if changes.is_empty() {
+            Ok(code)
+        } else {
+            cubin::rebind(&code, binding_of)
+                .map(Cow::Owned)
+                .in_file(&self.name)
+        }
     }
 
     fn forward(&mut self) -> Result<()> {
@@ -183,7 +273,10 @@ impl Maker<'_> {
             {
                 Some(bytes) => self.add("fatbin", Cow::Borrowed(bytes), None),
                 None => {
-                    return fail(format_args!("{}: LTO-IR links only from nvcc's objects and fat binaries", self.name));
+                    return fail(format_args!(
+                        "{}: LTO-IR links only from nvcc's objects and fat binaries",
+                        self.name
+                    ));
                 }
             },
         }
@@ -192,9 +285,14 @@ impl Maker<'_> {
 
     fn optimise(&mut self, unit: &Unit) -> Result<()> {
         let selection = self.context.selection;
-        let optimised = self.nvidia.lto()?.optimise(self.context, self.plan, unit, &self.name)?;
+        let optimised = self
+            .nvidia
+            .lto()?
+            .optimise(self.context, self.plan, unit, &self.name)?;
         let (jobs, modules) = (&self.context.session.jobs, optimised.modules());
-        let parse = |parts: &Vec<_>| Program::parse(parts).in_file(format_args!("LLVM's output for {}", self.name));
+        let parse = |parts: &Vec<_>| {
+            Program::parse(parts).in_file(format_args!("LLVM's output for {}", self.name))
+        };
         let size = |parts: &Vec<&[u8]>| parts.iter().map(|part| part.len()).sum();
         let programs = jobs.compute(&modules, modules.iter().map(size).sum(), parse);
         let programs = programs.into_iter().collect::<Result<Vec<_>>>()?;
@@ -204,8 +302,14 @@ impl Maker<'_> {
             return Ok(());
         }
         let parsed: Vec<_> = modules.iter().zip(&programs).collect();
-        let compiled = jobs.each(&parsed, |(parts, _)| size(parts), |(parts, program)| self.compile(parts, program))?;
-        compiled.into_iter().try_for_each(|compiled| self.add_cubins(compiled))
+        let compiled = jobs.each(
+            &parsed,
+            |(parts, _)| size(parts),
+            |(parts, program)| self.compile(parts, program),
+        )?;
+        compiled
+            .into_iter()
+            .try_for_each(|compiled| self.add_cubins(compiled))
     }
 
     fn assemble(&mut self) -> Result<()> {
@@ -216,11 +320,30 @@ impl Maker<'_> {
     fn compile(&self, parts: &[&[u8]], program: &Program) -> Result<Compiled> {
         let selection = self.context.selection;
         // One fixed id for the first module lets the programs of a test suite share shards.
-        let leader = self.plan.steps.iter().find(|step| runs_tools(selection, step));
-        let has_fixed_id = leader.is_some_and(|step| step.objects() == self.objects) && !selection.options.relocatable;
-        let id = if has_fixed_id { "0".to_owned() } else { stable_id(selection, &self.objects) };
-        let (text, is_from_lto) = ((parts.len() == 1).then(|| parts[0]), self.first.is_bitcode());
-        let source = Source { program, text, objects: &self.objects, name: &self.name, id: &id, is_from_lto };
+        let leader = self
+            .plan
+            .steps
+            .iter()
+            .find(|step| runs_tools(selection, step));
+        let has_fixed_id = leader.is_some_and(|step| step.objects() == self.objects)
+            && !selection.options.relocatable;
+        let id = if has_fixed_id {
+            "0".to_owned()
+        } else {
+            stable_id(selection, &self.objects)
+        };
+        let (text, is_from_lto) = (
+            (parts.len() == 1).then(|| parts[0]),
+            self.first.is_bitcode(),
+        );
+        let source = Source {
+            program,
+            text,
+            objects: &self.objects,
+            name: &self.name,
+            id: &id,
+            is_from_lto,
+        };
         compile::assemble(self.context, self.plan, &self.ptxas(), &source)
     }
 
@@ -235,11 +358,14 @@ impl Maker<'_> {
     /// only the first.
     fn register(&mut self) -> Result<()> {
         let object = self.first;
-        let (Some(nvcc), Some(build)) = (object.nvcc(), object.build()) else { return Ok(()) };
+        let (Some(nvcc), Some(build)) = (object.nvcc(), object.build()) else {
+            return Ok(());
+        };
         let code = match object.format {
             _ if gives_all_builds(self.context.selection, object) => None,
             Format::Ptx => {
-                let compiled = compile::assemble_whole(self.context, &self.ptxas(), object.bytes, &self.name)?;
+                let compiled =
+                    compile::assemble_whole(self.context, &self.ptxas(), object.bytes, &self.name)?;
                 self.receive(compiled).pop().map(Cow::Owned)
             }
             _ => Some(Cow::Borrowed(object.bytes)),
@@ -250,8 +376,16 @@ impl Maker<'_> {
             Some(Cow::Borrowed(_)) => build.entry.into(),
             Some(Cow::Owned(code)) => {
                 let cubins = [(self.nvidia.sm, &code[..])];
-                let packed = fatbinary::pack(self.context.session, self.toolkit, &cubins, Purpose::Relocatable)?;
-                fatbin::entries(&packed).in_file(object.name())?.to_vec().into()
+                let packed = fatbinary::pack(
+                    self.context.session,
+                    self.toolkit,
+                    &cubins,
+                    Purpose::Relocatable,
+                )?;
+                fatbin::entries(&packed)
+                    .in_file(object.name())?
+                    .to_vec()
+                    .into()
             }
         };
         self.add("o", entries, code);

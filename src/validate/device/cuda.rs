@@ -44,13 +44,18 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mut name: *const c_char = std::ptr::null();
-        match (*self, cuda!("cuGetErrorName", self.0 => i32, &mut name => *mut *const c_char)) {
+        match (
+            *self,
+            cuda!("cuGetErrorName", self.0 => i32, &mut name => *mut *const c_char),
+        ) {
             (Self::MISSING_FUNCTION, _) => f.write_str("a function that this driver lacks"),
-            (Self::STUB_LIBRARY, _) => {
-                f.write_str("libcuda is a toolkit's stub; take its directory out of LD_LIBRARY_PATH")
-            }
+            (Self::STUB_LIBRARY, _) => f.write_str(
+                "libcuda is a toolkit's stub; take its directory out of LD_LIBRARY_PATH",
+            ),
             // SAFETY: the driver returns a static C string.
-            (_, Ok(())) if !name.is_null() => f.write_str(&unsafe { CStr::from_ptr(name) }.to_string_lossy()),
+            (_, Ok(())) if !name.is_null() => {
+                f.write_str(&unsafe { CStr::from_ptr(name) }.to_string_lossy())
+            }
             _ => write!(f, "CUDA error {}", self.0),
         }
     }
@@ -78,9 +83,12 @@ impl Driver {
             return Err("the CUDA driver (libcuda.so.1) is not installed".into());
         }
         let mut version = 0;
-        let started = cuda!("cuInit", 0 => u32).and_then(|()| cuda!("cuDriverGetVersion", &mut version => *mut i32));
+        let started = cuda!("cuInit", 0 => u32)
+            .and_then(|()| cuda!("cuDriverGetVersion", &mut version => *mut i32));
         started
-            .map(|()| Self { version: version as u32 })
+            .map(|()| Self {
+                version: version as u32,
+            })
             .map_err(|failure| format!("the CUDA driver does not start: {failure}"))
     }
 
@@ -92,12 +100,19 @@ impl Driver {
     }
 
     pub fn gpu_for(self, sm: Sm) -> Result<Gpu, String> {
-        let gpus = self.gpus().map_err(|failure| format!("cannot list the GPUs: {failure}"))?;
+        let gpus = self
+            .gpus()
+            .map_err(|failure| format!("cannot list the GPUs: {failure}"))?;
         // Unlike nvlink, a GPU takes a family's code only if it is not chip-specific.
-        let runs =
-            |gpu: &&Gpu| gpu.sm.links_cubin(sm) && (sm.variant != SmVariant::Specific || gpu.sm.number == sm.number);
+        let runs = |gpu: &&Gpu| {
+            gpu.sm.links_cubin(sm)
+                && (sm.variant != SmVariant::Specific || gpu.sm.number == sm.number)
+        };
         let others = || list(gpus.iter().map(|gpu| format!("{} is {}", gpu.name, gpu.sm)));
-        gpus.iter().find(runs).cloned().ok_or_else(|| format!("no visible GPU runs {sm} code ({})", others()))
+        gpus.iter()
+            .find(runs)
+            .cloned()
+            .ok_or_else(|| format!("no visible GPU runs {sm} code ({})", others()))
     }
 }
 
@@ -115,7 +130,10 @@ fn describe(index: i32) -> Result<Gpu> {
         + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     Ok(Gpu {
         ordinal,
-        name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+        name: CStr::from_bytes_until_nul(&name)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         sm: Sm::plain(number),
         memory: memory as u64,
         is_exclusive: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? != 0,
@@ -151,14 +169,18 @@ impl Context {
 
     pub fn free_memory(&self) -> Result<u64> {
         let (mut free, mut total) = (0, 0);
-        cuda!("cuMemGetInfo_v2", &mut free => *mut usize, &mut total => *mut usize).map(|()| free as u64)
+        cuda!("cuMemGetInfo_v2", &mut free => *mut usize, &mut total => *mut usize)
+            .map(|()| free as u64)
     }
 
     /// The driver is not told the size, so `image` must be a whole ELF file.
     pub fn load(&self, image: &[u8]) -> Result<Module<'_>> {
         let mut handle = null_mut();
         cuda!("cuModuleLoadData", &mut handle => *mut CUmodule, image.as_ptr() => *const u8)?;
-        Ok(Module { handle, _context: self })
+        Ok(Module {
+            handle,
+            _context: self,
+        })
     }
 
     /// Copies bytes into new memory, which lasts as long as the context.
@@ -174,7 +196,8 @@ impl Context {
 
     pub fn read<const N: usize>(&self, address: Address) -> Result<[u8; N]> {
         let mut bytes = [0; N];
-        cuda!("cuMemcpyDtoH_v2", bytes.as_mut_ptr() => *mut u8, address => Address, N => usize).map(|()| bytes)
+        cuda!("cuMemcpyDtoH_v2", bytes.as_mut_ptr() => *mut u8, address => Address, N => usize)
+            .map(|()| bytes)
     }
 }
 

@@ -27,7 +27,11 @@ struct Judge {
     is_spoiled: bool,
 }
 
-static JUDGE: Mutex<Judge> = Mutex::new(Judge { driver: None, contexts: Vec::new(), is_spoiled: false });
+static JUDGE: Mutex<Judge> = Mutex::new(Judge {
+    driver: None,
+    contexts: Vec::new(),
+    is_spoiled: false,
+});
 /// How many connections are open, and how many there have been.
 static CONNECTIONS: (Mutex<(usize, usize)>, Condvar) = (Mutex::new((0, 0)), Condvar::new());
 
@@ -38,7 +42,10 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::signal(libc::SIGHUP, libc::SIG_IGN);
     }
-    let socket: OwnedFd = std::io::stdin().as_fd().try_clone_to_owned().or_else(fail)?;
+    let socket: OwnedFd = std::io::stdin()
+        .as_fd()
+        .try_clone_to_owned()
+        .or_else(fail)?;
     if arguments != [SHARED] {
         converse(socket.into());
         return Ok(());
@@ -81,7 +88,9 @@ fn converse(mut stream: UnixStream) {
         let image = receive(&mut stream)?;
         send(&mut stream, b"")?;
         let mut judge = JUDGE.lock().unwrap_or_else(PoisonError::into_inner);
-        let verdict = judge.judge(&request, &image).unwrap_or_else(Verdict::Unavailable);
+        let verdict = judge
+            .judge(&request, &image)
+            .unwrap_or_else(Verdict::Unavailable);
         let sent = send(&mut stream, &serde_json::to_vec(&verdict)?);
         if judge.is_spoiled {
             // The links that wait will start a new holder.
@@ -100,13 +109,21 @@ impl Judge {
         if gpu.is_exclusive && !request.insist {
             return Err(format!("{} is in exclusive mode", gpu.name));
         }
-        let context = match self.contexts.iter().position(|context| context.gpu.ordinal == gpu.ordinal) {
+        let context = match self
+            .contexts
+            .iter()
+            .position(|context| context.gpu.ordinal == gpu.ordinal)
+        {
             Some(position) => self.contexts.swap_remove(position),
-            None => Context::new(gpu.clone()).map_err(|failure| format!("cannot use {}: {failure}", gpu.name))?,
+            None => Context::new(gpu.clone())
+                .map_err(|failure| format!("cannot use {}: {failure}", gpu.name))?,
         };
-        let verdict =
-            context.make_current().map_err(|failure| failure.to_string()).and_then(|()| load(driver, &context, image));
-        self.is_spoiled = !matches!(verdict, Ok(Verdict::Loads { .. })) && context.synchronise().is_err();
+        let verdict = context
+            .make_current()
+            .map_err(|failure| failure.to_string())
+            .and_then(|()| load(driver, &context, image));
+        self.is_spoiled =
+            !matches!(verdict, Ok(Verdict::Loads { .. })) && context.synchronise().is_err();
         if !gpu.is_exclusive {
             self.contexts.push(context);
         }
@@ -115,34 +132,68 @@ impl Judge {
 }
 
 fn load(driver: Driver, context: &Context, image: &[u8]) -> Result<Verdict, String> {
-    let Gpu { name: gpu, memory, .. } = &context.gpu;
+    let Gpu {
+        name: gpu, memory, ..
+    } = &context.gpu;
     if image.is_empty() {
         return Ok(Verdict::Loads {
             gpu: gpu.clone(),
-            free_memory: context.free_memory().map_err(|failure| failure.to_string())?,
+            free_memory: context
+                .free_memory()
+                .map_err(|failure| failure.to_string())?,
         });
     }
     let faulty = |reason: String, notes| Ok(Verdict::Faulty { reason, notes });
-    let Ok((cubin, graph)) = Cubin::parse(image).and_then(|cubin| cubin.graph().map(|graph| (cubin, graph))) else {
+    let Ok((cubin, graph)) =
+        Cubin::parse(image).and_then(|cubin| cubin.graph().map(|graph| (cubin, graph)))
+    else {
         return faulty("it is not a whole cubin".into(), Vec::new());
     };
-    if cubin.provenance().is_some_and(|made| made.toolkit / 10 > driver.version / 1000) {
-        return Err(format!("the driver, for CUDA {}, is older than the toolkit", driver.version / 1000));
+    if cubin
+        .provenance()
+        .is_some_and(|made| made.toolkit / 10 > driver.version / 1000)
+    {
+        return Err(format!(
+            "the driver, for CUDA {}, is older than the toolkit",
+            driver.version / 1000
+        ));
     }
-    let variables = || graph.defined(SymbolKind::Variable).filter(|variable| variable.space == Space::Global);
+    let variables = || {
+        graph
+            .defined(SymbolKind::Variable)
+            .filter(|variable| variable.space == Space::Global)
+    };
     let needed = variables().fold(0, |sum: u64, variable| sum.saturating_add(variable.size));
-    if let Some(largest) = variables().max_by_key(|variable| variable.size).filter(|_| needed > *memory) {
-        let note = format!("the largest is {}, {} bytes", demangle(largest.name), largest.size);
-        return faulty(format!("its variables need {needed} bytes, and {gpu} has {memory}"), vec![note]);
+    if let Some(largest) = variables()
+        .max_by_key(|variable| variable.size)
+        .filter(|_| needed > *memory)
+    {
+        let note = format!(
+            "the largest is {}, {} bytes",
+            demangle(largest.name),
+            largest.size
+        );
+        return faulty(
+            format!("its variables need {needed} bytes, and {gpu} has {memory}"),
+            vec![note],
+        );
     }
     // The driver's error log is empty, so the explanation has to come from the image.
     let blame = |failure: Failure, step: String| match failure {
         _ if !failure.is_about_image() => Err(format!("{gpu} cannot take it now: {failure}")),
         Failure::NOT_FOUND => {
-            let open = list(cubin.open_references().unwrap_or_default().into_iter().map(demangle));
+            let open = list(
+                cubin
+                    .open_references()
+                    .unwrap_or_default()
+                    .into_iter()
+                    .map(demangle),
+            );
             faulty(
                 format!("{step} on {gpu} fails with {failure}"),
-                vec![format!("the driver lacks one of the routines that the image leaves to it: {open}")],
+                vec![format!(
+                    "the driver lacks one of the routines that the image leaves to it: {open}"
+                )],
             )
         }
         _ => faulty(format!("{step} on {gpu} fails with {failure}"), Vec::new()),
@@ -157,5 +208,8 @@ fn load(driver: Driver, context: &Context, image: &[u8]) -> Result<Verdict, Stri
             return blame(failure, format!("loading kernel {}", demangle(kernel.name)));
         }
     }
-    Ok(Verdict::Loads { gpu: gpu.clone(), free_memory: 0 })
+    Ok(Verdict::Loads {
+        gpu: gpu.clone(),
+        free_memory: 0,
+    })
 }

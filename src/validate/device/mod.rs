@@ -54,27 +54,35 @@ fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
 
 /// A check that costs nothing, so that a machine without a GPU never starts the holder.
 pub fn may_be_present() -> bool {
-    let is_hidden =
-        std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|visible| visible.is_empty() || visible == "-1");
-    let has_device = || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists());
+    let is_hidden = std::env::var_os("CUDA_VISIBLE_DEVICES")
+        .is_some_and(|visible| visible.is_empty() || visible == "-1");
+    let has_device = || {
+        ["/dev/nvidiactl", "/dev/dxg"]
+            .iter()
+            .any(|device| Path::new(device).exists())
+    };
     !is_hidden && (has_device() || own_driver().is_some())
 }
 
 /// A driver that the environment puts before the system's.
 fn own_driver() -> Option<PathBuf> {
     let directories: Vec<PathBuf> = std::env::split_paths(&variable("LD_LIBRARY_PATH")?).collect();
-    directories.into_iter().map(|directory| directory.join("libcuda.so.1")).find(|driver| driver.exists())
+    directories
+        .into_iter()
+        .map(|directory| directory.join("libcuda.so.1"))
+        .find(|driver| driver.exists())
 }
 
 /// Where this user's processes meet. `TMPDIR` often differs from job to job, so it is not used.
 pub fn meeting_place() -> Option<PathBuf> {
     let base = variable("XDG_RUNTIME_DIR").map_or_else(|| PathBuf::from("/tmp"), PathBuf::from);
-    Some(base.join(format!("offload-link-{}", user_id()))).filter(|directory| private_directory(directory))
+    Some(base.join(format!("offload-link-{}", user_id())))
+        .filter(|directory| private_directory(directory))
 }
 
 /// What decides which GPUs and which driver a process sees.
 pub fn view() -> crate::digest::Key {
-    let key =
-        crate::digest::Key::new("gpu view").with(own_driver().and_then(|driver| crate::system::Stamp::of(&driver)));
+    let key = crate::digest::Key::new("gpu view")
+        .with(own_driver().and_then(|driver| crate::system::Stamp::of(&driver)));
     key.with(["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"].map(std::env::var_os))
 }
