@@ -1,27 +1,18 @@
 //! A linker driver for GPU code. `docs/architecture.md` walks through it.
 //!
 //! This library serves the `offload-link` program and its tests; its interface is not stable.
+//!
+//! Each layer uses only those before it: `base`, `format`, `exec`, `load`, `resolve`, `plan`,
+//! `backend`, `link`, `front`.
 
-pub mod cache;
-pub mod cli;
-mod commands;
-pub mod compile;
-mod diagnose;
-pub mod digest;
-mod dispatch;
-mod driver;
-pub mod error;
+pub mod backend;
+pub mod base;
+pub mod exec;
 pub mod format;
-mod graph;
-mod host_link;
-mod input;
+pub mod front;
 mod link;
+mod load;
 mod plan;
-mod report;
 pub mod resolve;
-mod system;
-pub mod target;
-mod tools;
-mod validate;
 
-pub use dispatch::run;
+pub use front::run;

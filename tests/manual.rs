@@ -26,7 +26,7 @@ fn help(arguments: &[&str]) -> String {
 #[test]
 fn covers_every_option_of_the_link_line() {
     let words = words();
-    let missing: Vec<&str> = offload_link::cli::help::option_names()
+    let missing: Vec<&str> = offload_link::front::cli::help::option_names()
         .filter(|name| !words.iter().any(|word| word == name))
         .collect();
     assert_eq!(missing, [""; 0]);

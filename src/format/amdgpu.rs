@@ -2,7 +2,7 @@
 
 use super::elf::Elf;
 use super::{Parsed, Symbol, SymbolKind};
-use crate::target::{Feature, TargetId};
+use crate::base::target::{Feature, TargetId};
 use foldhash::HashSet;
 use object::LittleEndian as Le;
 use object::read::elf::SectionHeader;

@@ -2,8 +2,8 @@
 
 use super::bytes::Fields;
 use super::compressed::{Codec, decompress};
-use super::{Build, Module, Parsed, Payload, identify, malformed};
-use crate::target::Target;
+use super::{Build, Parsed, Payload, TranslationUnit, identify, malformed};
+use crate::base::target::Target;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
@@ -12,7 +12,7 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(COMPRESSED_MAGIC)
 }
 
-pub fn read(bytes: &[u8]) -> Parsed<Module<'_>> {
+pub fn read(bytes: &[u8]) -> Parsed<TranslationUnit<'_>> {
     let bundle = Fields {
         bytes,
         what: "offload bundle",
@@ -36,7 +36,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Module<'_>> {
         }
     };
     let unpacked = decompress(codec, bundle.slice(start, end.saturating_sub(start))?, size)?;
-    let mut module = Module::default();
+    let mut module = TranslationUnit::default();
     for build in read_entries(Fields {
         bytes: &unpacked,
         ..bundle
@@ -55,11 +55,11 @@ pub fn read(bytes: &[u8]) -> Parsed<Module<'_>> {
     Ok(module)
 }
 
-fn read_entries(bundle: Fields<'_>) -> Parsed<Module<'_>> {
+fn read_entries(bundle: Fields<'_>) -> Parsed<TranslationUnit<'_>> {
     if !bundle.bytes.starts_with(MAGIC) {
         return malformed("damaged offload bundle");
     }
-    let mut module = Module::default();
+    let mut module = TranslationUnit::default();
     let mut entry = bundle.from(MAGIC.len() as u64 + 8)?;
     let mut total = 0;
     for _ in 0..bundle.u64(MAGIC.len() as u64)? {

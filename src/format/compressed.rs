@@ -48,7 +48,7 @@ impl<'a> Payload<'a> {
 pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
     let limit = (bytes.len() as u64 * MAX_RATIO).clamp(SIZE_FREE_OF_RATIO, MAX_UNPACKED_SIZE);
     let Some(Ok(mut unpacked)) =
-        (size <= limit).then(|| crate::system::memory::buffer(size as usize))
+        (size <= limit).then(|| crate::base::memory::buffer(size as usize))
     else {
         return malformed(format!(
             "compressed code claims {size} bytes, beyond the limit of {limit} or free memory"

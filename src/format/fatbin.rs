@@ -2,8 +2,8 @@
 
 use super::bytes::Fields;
 use super::compressed::Codec;
-use super::{Build, Format, Module, Parsed, Payload, malformed};
-use crate::target::{Sm, SmVariant, Target};
+use super::{Build, Format, Parsed, Payload, TranslationUnit, malformed};
+use crate::base::target::{Sm, SmVariant, Target};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const CONTAINER_HEADER: u16 = 16;
@@ -39,7 +39,7 @@ pub fn containers(bytes: &[u8]) -> Parsed<Vec<&[u8]>> {
     Ok(containers)
 }
 
-pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
+pub fn read(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
     containers(bytes)?.into_iter().map(read_container).collect()
 }
 
@@ -52,12 +52,12 @@ pub fn entries(container: &[u8]) -> Parsed<&[u8]> {
     Ok(container.from(container.u16(6)?)?.bytes)
 }
 
-pub(super) fn read_container(bytes: &[u8]) -> Parsed<Module<'_>> {
+pub(super) fn read_container(bytes: &[u8]) -> Parsed<TranslationUnit<'_>> {
     let mut entry = Fields {
         bytes: entries(bytes)?,
         what: "fat binary",
     };
-    let mut module = Module::default();
+    let mut module = TranslationUnit::default();
     while !entry.bytes.is_empty() {
         let header_size = entry.u32(4)?;
         if header_size < MIN_ENTRY_HEADER {

@@ -3,7 +3,9 @@
 use super::bytes::c_strings;
 use super::elf::{self, Elf};
 use super::nvcc::{self, CODE_SECTION, NamePattern, REFERENCE_SECTIONS};
-use super::{Contents, FileKind, Module, Parsed, Symbol, bitcode, bundle, fatbin, offload};
+use super::{
+    Contents, FileKind, Parsed, Symbol, TranslationUnit, bitcode, bundle, fatbin, offload,
+};
 
 pub(super) fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
     let kind = if elf::is_linked(bytes) {
@@ -23,9 +25,9 @@ pub(super) fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
 }
 
 /// The relocatable device code in a host object or shared library.
-pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
+pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
     let file = Elf::parse(bytes)?;
-    let (mut modules, mut bundled) = (Vec::new(), Module::default());
+    let (mut modules, mut bundled) = (Vec::new(), TranslationUnit::default());
     for (name, section) in file.sections() {
         if name == CODE_SECTION.as_bytes() {
             modules.extend(nvcc::modules(&file, file.data(section)?)?);
@@ -42,7 +44,7 @@ pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
 }
 
 /// The finished device code in a host file, which no link can use.
-pub fn finished_modules(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
+pub fn finished_modules(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
     fatbin::read(Elf::parse(bytes)?.section(".nv_fatbin")?)
 }
 

@@ -18,7 +18,7 @@ mod symbol;
 pub use compressed::Payload;
 pub use symbol::{Binding, Symbol, SymbolKind, demangle};
 
-use crate::target::{Target, Vendor};
+use crate::base::target::{Target, Vendor};
 use elf::Elf;
 
 /// Why some bytes cannot be used. The caller adds the file's name.
@@ -79,7 +79,7 @@ impl Format {
     pub fn symbols(self, bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
         match self {
             Self::Cubin => cubin::Cubin::parse(bytes)?.symbols(),
-            Self::Ptx => Ok(ptx::Module::parse(bytes)?.symbols()),
+            Self::Ptx => Ok(ptx::Listing::parse(bytes)?.symbols()),
             Self::Bitcode(_) => bitcode::Bitcode::parse(bytes)?.symbols(),
             Self::NvidiaLto => Ok(Vec::new()),
             Self::AmdgpuObject => amdgpu::symbols(&Elf::parse(bytes)?),
@@ -149,7 +149,7 @@ impl<'a> Build<'a> {
 
 /// One translation unit. A link takes one of its builds.
 #[derive(Clone, Debug, Default)]
-pub struct Module<'a> {
+pub struct TranslationUnit<'a> {
     pub builds: Vec<Build<'a>>,
     pub nvcc: Option<Box<nvcc::NvccModule<'a>>>,
 }
@@ -167,7 +167,7 @@ pub enum FileKind {
 #[derive(Clone, Debug)]
 pub struct Contents<'a> {
     pub kind: FileKind,
-    pub modules: Vec<Module<'a>>,
+    pub modules: Vec<TranslationUnit<'a>>,
 }
 
 /// Finds the device code in a file or archive member.
@@ -175,7 +175,10 @@ pub fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
     let contents = |kind, modules| Ok(Contents { kind, modules });
     if let Some(format) = identify(bytes)? {
         let builds = vec![Build::stored(format, bytes, None)];
-        contents(FileKind::Device, vec![Module { builds, nvcc: None }])
+        contents(
+            FileKind::Device,
+            vec![TranslationUnit { builds, nvcc: None }],
+        )
     } else if elf::is_elf(bytes) {
         host::read(bytes)
     } else if bitcode::is_bitcode(bytes) {

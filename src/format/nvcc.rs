@@ -2,7 +2,7 @@
 
 use super::bytes::{c_strings, split};
 use super::elf::{self, Elf};
-use super::{Module, Parsed, Symbol, SymbolKind, fatbin, malformed};
+use super::{Parsed, Symbol, SymbolKind, TranslationUnit, fatbin, malformed};
 use foldhash::HashSet;
 
 pub(super) const CODE_SECTION: &str = "__nv_relfatbin";
@@ -44,7 +44,7 @@ pub struct HostSide<'a> {
 }
 
 /// `code` is the file's [`CODE_SECTION`].
-pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'a>>> {
+pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<TranslationUnit<'a>>> {
     let (host, mut ids) = (HostSide::read(file)?, c_strings(file.section(ID_SECTION)?));
     let module = |container| {
         let Some(id) = ids.find(|id| !id.starts_with(LINKED_PREFIX) && *id != FINISHED_ID) else {
@@ -58,7 +58,7 @@ pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Module<'
                 ..host.clone()
             },
         };
-        Ok(Module {
+        Ok(TranslationUnit {
             nvcc: Some(Box::new(nvcc)),
             ..fatbin::read_container(container)?
         })

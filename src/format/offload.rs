@@ -1,8 +1,8 @@
 //! LLVM's offload binaries, as clang's offload driver embeds them in `.llvm.offloading`.
 
 use super::bytes::Fields;
-use super::{Build, Module, Parsed, fatbin, identify, malformed};
-use crate::target::Target;
+use super::{Build, Parsed, TranslationUnit, fatbin, identify, malformed};
+use crate::base::target::Target;
 
 const HEADER_SIZE: u64 = 32;
 
@@ -10,12 +10,12 @@ pub fn is_offload_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x10\xFF\x10\xAD")
 }
 
-pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
+pub fn read(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
     let mut rest = Fields {
         bytes,
         what: "offload binary",
     };
-    let mut modules: Vec<Module> = Vec::new();
+    let mut modules: Vec<TranslationUnit> = Vec::new();
     while !rest.bytes.is_empty() {
         let (version, size) = (rest.u32(4)?, rest.u64(8)?);
         if !is_offload_binary(rest.bytes) || size < HEADER_SIZE {
@@ -30,7 +30,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
             ..rest
         })?;
         // Nothing marks where `ld -r` joined two translation units, except that a target repeats.
-        let repeats = |module: &Module| {
+        let repeats = |module: &TranslationUnit| {
             module
                 .builds
                 .iter()
@@ -38,7 +38,7 @@ pub fn read(bytes: &[u8]) -> Parsed<Vec<Module<'_>>> {
         };
         match modules.last_mut() {
             Some(module) if !repeats(module) => module.builds.extend(builds),
-            _ => modules.push(Module { builds, nvcc: None }),
+            _ => modules.push(TranslationUnit { builds, nvcc: None }),
         }
         rest = rest.after_padded(size)?;
     }

@@ -2,14 +2,14 @@
 //!
 //! Bitcode is opaque here: all that it refers to counts as reached, and LLVM prunes inside it.
 
-use crate::error::{InputContext, Result};
+use crate::base::error::{InputContext, Result};
+use crate::base::graph::reachable;
+use crate::exec::Slots;
 use crate::format::cubin::Cubin;
-use crate::format::ptx::{ItemKind, Program};
+use crate::format::ptx::{Graph, ItemKind};
 use crate::format::{Format, Parsed, SymbolKind};
-use crate::graph::reachable;
-use crate::input::Object;
+use crate::load::Module;
 use crate::resolve::Selection;
-use crate::system::Jobs;
 use foldhash::{HashMap, HashSet};
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ enum Place {
     Node(usize, usize),
 }
 
-fn nodes(object: &Object) -> Parsed<Vec<Node>> {
+fn nodes(object: &Module) -> Parsed<Vec<Node>> {
     Ok(match object.format {
         Format::Cubin => {
             // nvlink keeps a function whose address is taken anywhere, and wants every variable.
@@ -52,7 +52,7 @@ fn nodes(object: &Object) -> Parsed<Vec<Node>> {
                 .collect()
         }
         Format::Ptx => {
-            let program = Program::parse(&[object.bytes])?;
+            let program = Graph::parse(&[object.bytes])?;
             let stays_whole = program.indivisible || object.registration().is_some();
             let node = |entity: crate::format::ptx::Entity<'static>| Node {
                 name: (!entity.is_local()).then_some(entity.item.name),
@@ -67,8 +67,8 @@ fn nodes(object: &Object) -> Parsed<Vec<Node>> {
 }
 
 impl Liveness {
-    pub fn new(selection: &Selection, jobs: &Jobs) -> Result<Self> {
-        let objects: Vec<&Object> = selection.chosen().map(|(_, object)| object).collect();
+    pub fn new(selection: &Selection, jobs: &Slots) -> Result<Self> {
+        let objects: Vec<&Module> = selection.chosen().map(|(_, object)| object).collect();
         let bytes = objects
             .iter()
             .filter(|object| !object.is_bitcode())

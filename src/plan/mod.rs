@@ -5,13 +5,13 @@ mod units;
 
 pub use units::{Role, Unit, UnitModule};
 
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::format::cubin::Rebinding;
-use crate::format::{Binding, Format, SymbolKind, cubin};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::target::Vendor;
+use crate::exec::Slots;
+use crate::format::cubin::{self, Rebinding};
+use crate::format::{Binding, Format, SymbolKind};
 use crate::resolve::Selection;
-use crate::system::Jobs;
-use crate::target::Vendor;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use liveness::Liveness;
 
@@ -52,7 +52,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(selection: &Selection, jobs: &Jobs) -> Result<Self> {
+    pub fn new(selection: &Selection, jobs: &Slots) -> Result<Self> {
         let mut steps = Vec::new();
         let mut has_bitcode = false;
         for index in selection.members.iter().copied() {
@@ -173,7 +173,7 @@ pub fn stable_id(selection: &Selection, objects: &[usize]) -> String {
     });
     let digest = match names.min() {
         Some((_, name)) => Digest::of(name),
-        None => crate::digest::Key::new("id")
+        None => crate::base::digest::Key::new("id")
             .with(selection.objects[objects[0]].digest())
             .with(selection.position(objects[0]))
             .digest(),

@@ -1,11 +1,10 @@
 //! Puts all bitcode into one unit, and says what it must keep.
 
 use super::liveness::Liveness;
-use crate::error::Result;
-use crate::format::host;
+use crate::base::error::Result;
 use crate::format::nvcc::NamePattern;
-use crate::format::{Binding, FileKind, Symbol, SymbolKind};
-use crate::input::Object;
+use crate::format::{Binding, FileKind, Symbol, SymbolKind, host};
+use crate::load::Module;
 use crate::resolve::Selection;
 use foldhash::{HashMap, HashSet};
 
@@ -62,7 +61,7 @@ struct Casting<'a> {
 }
 
 pub fn form(selection: &Selection, liveness: &Liveness) -> Result<Vec<Unit>> {
-    let modules: Vec<(usize, &Object)> = selection
+    let modules: Vec<(usize, &Module)> = selection
         .chosen()
         .filter(|(_, object)| object.is_bitcode())
         .collect();
@@ -173,7 +172,7 @@ impl Casting<'_> {
     }
 }
 
-fn is_strong_reference(object: &Object, name: &[u8]) -> bool {
+fn is_strong_reference(object: &Module, name: &[u8]) -> bool {
     object
         .symbol(name)
         .is_some_and(|symbol| symbol.binding == Binding::Undefined)

@@ -8,7 +8,7 @@ use super::{Candidate, Inclusion, Resolution};
 use crate::format::cubin::is_driver_symbol;
 use crate::format::nvcc::is_device_runtime;
 use crate::format::{Binding, Symbol};
-use crate::input::{DeviceLink, Name, Object, Objects};
+use crate::load::{DeviceLink, Module, Modules, Name};
 use foldhash::{HashMap, HashSet};
 
 /// For each id, the device-link object that registers it.
@@ -25,18 +25,18 @@ impl<'a> Covered<'a> {
         )
     }
 
-    fn link_of(&self, object: &Object) -> Option<&'a DeviceLink> {
+    fn link_of(&self, object: &Module) -> Option<&'a DeviceLink> {
         self.0.get(object.registration()?).copied()
     }
 
     /// The device-link object that has this object's code.
-    pub fn by(&self, object: &Object) -> Option<Name> {
+    pub fn by(&self, object: &Module) -> Option<Name> {
         Some(self.link_of(object)?.entry.name)
     }
 }
 
 struct View<'a> {
-    object: &'a Object,
+    object: &'a Module,
     is_covered: bool,
 }
 
@@ -59,7 +59,7 @@ impl Candidate<'static> for View<'_> {
 }
 
 pub fn resolve<'a>(
-    objects: &'a Objects,
+    objects: &'a Modules,
     roots: &[&'static [u8]],
 ) -> (Resolution<'static>, Covered<'a>) {
     let mut links = without_overlaps(&objects.device_links);
@@ -72,7 +72,7 @@ pub fn resolve<'a>(
         let resolution =
             Resolution::new(&objects.device.iter().map(view).collect::<Vec<_>>(), roots);
         let missing: HashSet<&[u8]> = undefined(&objects.device, &resolution).collect();
-        let supplies = |object: &&Object| {
+        let supplies = |object: &&Module| {
             object
                 .symbols
                 .iter()
@@ -99,7 +99,7 @@ pub fn resolve<'a>(
 
 /// The strong references that neither the link nor the driver satisfies.
 pub fn undefined<'a>(
-    objects: &'a [Object],
+    objects: &'a [Module],
     resolution: &'a Resolution<'static>,
 ) -> impl Iterator<Item = &'static [u8]> {
     let symbols = resolution

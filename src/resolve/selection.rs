@@ -2,17 +2,17 @@
 
 use super::covered::{self, Covered};
 use super::{Candidate, Inclusion, Resolution};
-use crate::cli::Options;
-use crate::error::{Diagnostic, Result, list};
+use crate::base::error::{Diagnostic, Result, list};
+use crate::base::target::Target;
 use crate::format::{FileKind, Format, demangle, elf, host};
-use crate::input::{Entry, Inputs, Object, Objects, best_build};
-use crate::target::Target;
+use crate::link::options::Options;
+use crate::load::{Entry, Inputs, Module, Modules, best_build};
 
 pub struct Selection<'a> {
     pub target: &'a Target,
     pub options: &'a Options,
     pub inputs: &'a Inputs,
-    pub objects: &'a [Object],
+    pub objects: &'a [Module],
     /// Host objects, shared libraries and members that are no code.
     pub other: &'a [(Entry, FileKind)],
     pub roots: Vec<&'static [u8]>,
@@ -30,7 +30,7 @@ impl<'a> Selection<'a> {
         target: &'a Target,
         options: &'a Options,
         inputs: &'a Inputs,
-        found: &'a Objects,
+        found: &'a Modules,
         roots: Vec<&'static [u8]>,
     ) -> Result<(Self, Vec<Diagnostic>)> {
         let (resolution, covered) = covered::resolve(found, &roots);
@@ -61,12 +61,12 @@ impl<'a> Selection<'a> {
         Ok((selection, problems))
     }
 
-    pub fn member_objects(&self) -> impl Iterator<Item = &'a Object> {
+    pub fn member_objects(&self) -> impl Iterator<Item = &'a Module> {
         self.members.iter().map(|index| &self.objects[*index])
     }
 
     /// The objects whose code is linked, in command-line order.
-    pub fn chosen(&self) -> impl Iterator<Item = (usize, &'a Object)> + Clone {
+    pub fn chosen(&self) -> impl Iterator<Item = (usize, &'a Module)> + Clone {
         self.members
             .iter()
             .filter(|index| self.resolution.reasons[**index].is_some())
@@ -78,7 +78,7 @@ impl<'a> Selection<'a> {
         self.members.partition_point(|member| *member < index)
     }
 
-    pub fn definer(&self, name: &[u8]) -> Option<&'a Object> {
+    pub fn definer(&self, name: &[u8]) -> Option<&'a Module> {
         self.resolution
             .definition(name)
             .map(|definition| &self.objects[definition.input])
@@ -86,7 +86,7 @@ impl<'a> Selection<'a> {
 
     /// The newest LLVM that wrote any chosen bitcode, and that bitcode.
     pub fn newest_bitcode(&self) -> Option<(u32, &'a dyn std::fmt::Display)> {
-        let version = |object: &Object| {
+        let version = |object: &Module| {
             crate::format::bitcode::Bitcode::parse(object.bytes)
                 .ok()?
                 .llvm_version()
@@ -158,7 +158,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether the link gets all of an object's definitions from others.
-    fn supersedes(&self, object: &Object) -> bool {
+    fn supersedes(&self, object: &Module) -> bool {
         let mut definitions = object.definitions().peekable();
         definitions.peek().is_some()
             && definitions.all(|symbol| self.resolution.definition(symbol.name).is_some())
@@ -220,7 +220,7 @@ impl<'a> Selection<'a> {
         Ok(Some(self.explain_misfit(object)))
     }
 
-    fn explain_misfit(&self, object: &Object) -> Diagnostic {
+    fn explain_misfit(&self, object: &Module) -> Diagnostic {
         let (name, target) = (object.name(), self.target);
         if elf::is_linked(object.bytes) {
             return Diagnostic::new(format_args!(

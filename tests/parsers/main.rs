@@ -86,7 +86,7 @@ fn every_seed_yields_its_kernel() {
 fn bitcode_reads_the_same_without_its_symbol_table() {
     let list = |name: &str| {
         let bytes = std::fs::read(Path::new("testdata/seeds").join(name)).unwrap();
-        let symbols = Format::Bitcode(offload_link::target::Vendor::Nvidia)
+        let symbols = Format::Bitcode(offload_link::base::target::Vendor::Nvidia)
             .symbols(&bytes)
             .unwrap();
         let mut list: Vec<String> = symbols

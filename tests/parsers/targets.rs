@@ -1,16 +1,16 @@
 //! What the fuzzers and the seeded tests feed bytes to. Each may reject its input, but not panic or hang.
 
-use offload_link::cache::entry;
-use offload_link::cli::CommandLine;
-use offload_link::cli::response_file::{self, Quoting};
-use offload_link::compile::ptx::{Bindings, Splitting, bind_forward_declarations};
-use offload_link::digest::Digest;
+use offload_link::backend::nvidia::ptx::{Bindings, Splitting, bind_forward_declarations};
+use offload_link::base::digest::Digest;
+use offload_link::base::target::Target;
+use offload_link::exec::cache::entry;
 use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
 use offload_link::format::elf::Elf;
-use offload_link::format::ptx::{self, Program};
+use offload_link::format::ptx::{self, Graph};
 use offload_link::format::{self, Format, amdgpu, demangle, host};
-use offload_link::target::Target;
+use offload_link::front::cli::CommandLine;
+use offload_link::front::cli::response_file::{self, Quoting};
 use std::os::unix::ffi::OsStrExt;
 
 pub type Parser = fn(&[u8]);
@@ -50,10 +50,10 @@ fn command_line(bytes: &[u8]) {
                 .unknown
                 .iter()
                 .take(2)
-                .for_each(|word| drop(offload_link::cli::unknown_option(word)));
+                .for_each(|word| drop(offload_link::front::cli::unknown_option(word)));
             drop(line.parse_for(&target, &options));
         }
-        offload_link::cli::split_own_options(&words);
+        offload_link::front::cli::split_own_options(&words);
     }
 }
 
@@ -68,7 +68,7 @@ fn ptx(bytes: &[u8]) {
         }
         .apply(text),
     );
-    let Ok(program) = Program::parse(&[bytes]) else {
+    let Ok(program) = Graph::parse(&[bytes]) else {
         return;
     };
     let splitting = Splitting {
@@ -157,7 +157,7 @@ fn cache_entry(bytes: &[u8]) {
         "arbitrary bytes passed the checksum"
     );
     let parts =
-        offload_link::cache::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
+        offload_link::base::parts::split(bytes).unwrap_or_else(|| bytes.chunks(7).collect());
     let mut file = entry::encode(key, &parts).unwrap();
     assert_eq!(entry::decode(key, &file), Some(parts));
     assert_eq!(entry::decode(Digest::of(b"another key"), &file), None);

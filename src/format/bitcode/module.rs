@@ -1,9 +1,9 @@
 //! What a module's own records say: its target, its kernels and its global values.
 
 use super::stream::{Block, Entry, damaged, text};
+use crate::base::target::Target;
 use crate::format::bytes::Fields;
 use crate::format::{Binding, Parsed, Symbol, SymbolKind};
-use crate::target::Target;
 use foldhash::{HashMap, HashMapExt};
 
 const ATTRIBUTE_GROUP_BLOCK: u64 = 10;

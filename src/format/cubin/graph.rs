@@ -212,7 +212,7 @@ impl<'a> Graph<'a> {
 
     /// `start` and every function that it calls, however deeply.
     pub fn callees(&self, start: usize) -> impl Iterator<Item = &Node<'a>> {
-        crate::graph::reachable([start], |node| self.nodes[*node].calls.iter().copied())
+        crate::base::graph::reachable([start], |node| self.nodes[*node].calls.iter().copied())
             .into_iter()
             .map(|node| &self.nodes[node])
     }

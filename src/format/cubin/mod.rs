@@ -9,7 +9,7 @@ pub use patch::{Rebinding, cut_names, rebind};
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol};
 use super::{Binding, Parsed, Symbol};
-use crate::target::{Sm, SmVariant};
+use crate::base::target::{Sm, SmVariant};
 use object::LittleEndian as Le;
 use object::read::elf::{FileHeader, Sym};
 

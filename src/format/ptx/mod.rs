@@ -5,10 +5,10 @@ mod parser;
 mod program;
 
 pub use lexer::{Kind as TokenKind, Lexer, Role, Token, roles};
-pub use program::{Entity, Program};
+pub use program::{Entity, Graph};
 
 use super::{Binding, Parsed, Symbol, SymbolKind};
-use crate::target::Sm;
+use crate::base::target::Sm;
 use foldhash::{HashMap, HashMapExt};
 
 /// Starts the suffix that a local name gets when several cubins have to share it.
@@ -141,12 +141,12 @@ impl<'a> Item<'a> {
 }
 
 /// A name's declaration and definition are separate items.
-pub struct Module<'a> {
+pub struct Listing<'a> {
     pub header: Header<'a>,
     pub items: Vec<Item<'a>>,
 }
 
-impl<'a> Module<'a> {
+impl<'a> Listing<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
         parser::module(trim(bytes))
     }

@@ -1,9 +1,9 @@
 //! Cuts PTX into top-level items, skipping the bodies.
 
 use super::lexer::{Kind, Lexer, Token};
-use super::{Header, Item, ItemKind, Linkage, Module};
+use super::{Header, Item, ItemKind, Linkage, Listing};
+use crate::base::target::Sm;
 use crate::format::{Malformed, Parsed};
-use crate::target::Sm;
 
 fn error_at(lexer: &Lexer, offset: usize, problem: &str) -> Malformed {
     let line = 1 + memchr::memchr_iter(b'\n', &lexer.text[..offset]).count();
@@ -39,7 +39,7 @@ pub fn header<'a>(lexer: &mut Lexer<'a>) -> Parsed<Header<'a>> {
     }
 }
 
-pub fn module(text: &[u8]) -> Parsed<Module<'_>> {
+pub fn module(text: &[u8]) -> Parsed<Listing<'_>> {
     let mut lexer = Lexer::new(text);
     let header = header(&mut lexer)?;
     let mut items = Vec::new();
@@ -58,7 +58,7 @@ pub fn module(text: &[u8]) -> Parsed<Module<'_>> {
             _ => return Err(error_at(&lexer, first.start, "expected a directive")),
         }
     }
-    Ok(Module { header, items })
+    Ok(Listing { header, items })
 }
 
 fn item<'a>(lexer: &mut Lexer<'a>, first: Token<'a>, items: &mut Vec<Item<'a>>) -> Option<()> {

@@ -1,7 +1,7 @@
 //! A module's functions and variables, with what each refers to.
 
 use super::lexer::{Kind, Lexer, Role, roles};
-use super::{Header, Item, ItemKind, Linkage, Module};
+use super::{Header, Item, ItemKind, Linkage, Listing};
 use crate::format::{Parsed, malformed};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ pub struct Entity<'a> {
     pub owns_storage: bool,
 }
 
-pub struct Program<'a> {
+pub struct Graph<'a> {
     pub header: Header<'a>,
     pub entities: Vec<Entity<'a>>,
     pub index: HashMap<&'a [u8], usize>,
@@ -29,10 +29,10 @@ pub struct Program<'a> {
     pub indivisible: bool,
 }
 
-impl<'a> Program<'a> {
+impl<'a> Graph<'a> {
     /// `parts` are one module, or pieces of one whose code was generated apart.
     pub fn parse(parts: &[&'a [u8]]) -> Parsed<Self> {
-        let mut modules = parts.iter().map(|part| Module::parse(part));
+        let mut modules = parts.iter().map(|part| Listing::parse(part));
         let Some(mut module) = modules.next().transpose()? else {
             return malformed("no PTX");
         };

@@ -1,0 +1,146 @@
+//! Undefined symbols: who wants one, and where it almost is.
+
+use super::PLACES_SHOWN;
+use crate::base::error::Diagnostic;
+use crate::format::{FileKind, Symbol, demangle, host};
+use crate::load::Entry;
+use crate::resolve::{Candidate, Selection};
+
+pub fn undefined(selection: &Selection, name: &[u8]) -> Diagnostic {
+    let referrers: Vec<_> = selection
+        .chosen()
+        .filter(|(_, object)| object.symbol(name).is_some())
+        .map(|(_, object)| object.name())
+        .collect();
+    let problem = Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)));
+    let problem = match referrers[..] {
+        [] => {
+            problem.note("LLVM calls it where the GPU has no instruction; link libm or compiler-rt")
+        }
+        _ => problem.some_notes(
+            PLACES_SHOWN,
+            referrers
+                .iter()
+                .map(|referrer| format!("referenced by {referrer}")),
+        ),
+    };
+    let near_miss = in_another_image(selection, name)
+        .or_else(|| for_another_target(selection, name))
+        .or_else(|| in_host_files(selection, name))
+        .or_else(|| under_another_name(selection, name))
+        .or_else(|| {
+            name.starts_with(b"__cudaCDP")
+                .then(|| vec!["dynamic parallelism needs -lcudadevrt".to_owned()])
+        });
+    problem.notes(near_miss.unwrap_or_default())
+}
+
+fn in_another_image(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+    let mut definers = selection
+        .objects
+        .iter()
+        .filter(|object| object.defines(name));
+    let (object, link) =
+        definers.find_map(|object| Some((object, selection.covered.by(object)?)))?;
+    Some(vec![
+        format!(
+            "{} defines it, but {link} has linked that into another device image",
+            object.name()
+        ),
+        format!("leave {link} out, so that all the objects are linked together"),
+    ])
+}
+
+fn for_another_target(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+    let object = selection
+        .objects
+        .iter()
+        .find(|object| object.defines(name) && !object.fits())?;
+    Some(vec![
+        format!(
+            "{} defines it for {}, but this link targets {}",
+            object.name(),
+            object.offers(),
+            selection.target
+        ),
+        format!(
+            "rebuild {} for {}",
+            object.name().path.display(),
+            selection.target
+        ),
+    ])
+}
+
+fn in_host_files(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+    let is_among = |symbols: Vec<Symbol>| {
+        symbols
+            .iter()
+            .any(|symbol| symbol.name == name && symbol.is_defined())
+    };
+    let has_device_code = |entry: &Entry| {
+        let builds = host::embedded_modules(entry.bytes)
+            .into_iter()
+            .flatten()
+            .flat_map(|module| module.builds);
+        builds.into_iter().any(|build| {
+            build
+                .payload
+                .bytes()
+                .is_ok_and(|bytes| build.format.symbols(&bytes).is_ok_and(is_among))
+        })
+    };
+    if let Some((library, _)) = selection
+        .other
+        .iter()
+        .find(|(entry, kind)| *kind == FileKind::HostImage && has_device_code(entry))
+    {
+        return Some(vec![
+            format!(
+                "{} defines it, but device code cannot be linked out of a shared library",
+                library.name
+            ),
+            "link its objects or a static library instead".to_owned(),
+        ]);
+    }
+    let (entry, _) = selection
+        .other
+        .iter()
+        .find(|(entry, _)| host::symbols(entry.bytes).is_ok_and(is_among))?;
+    Some(vec![
+        format!("{} defines it, but only for the host", entry.name),
+        "compile it for the device too: in CUDA, mark it __device__ and use -dc or -fgpu-rdc"
+            .to_owned(),
+    ])
+}
+
+/// The same function with other linkage or other parameters.
+fn under_another_name(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+    let plain_name = |symbol: &[u8]| {
+        demangle(symbol)
+            .split('(')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let wanted = plain_name(name);
+    let finder = memchr::memmem::Finder::new(wanted.rsplit("::").next()?);
+    let is_alike = |symbol: &&Symbol| {
+        symbol.is_defined()
+            && symbol.name != name
+            && finder.find(symbol.name).is_some()
+            && plain_name(symbol.name) == wanted
+    };
+    let (object, symbol) = selection
+        .objects
+        .iter()
+        .find_map(|object| Some((object, object.symbols.iter().find(is_alike)?)))?;
+    let advice = match (name.starts_with(b"_Z"), symbol.name.starts_with(b"_Z")) {
+        (true, false) => "that one has C linkage: declare it extern \"C\" where it is used",
+        (false, true) => "that one has C++ linkage: define it extern \"C\"",
+        _ => "the declaration and the definition have different parameters",
+    };
+    Some(vec![
+        format!("{} defines {}", object.name(), demangle(symbol.name)),
+        advice.to_owned(),
+    ])
+}

@@ -1,0 +1,152 @@
+//! The part of LLVM's C interface that we use, looked up at run time. It is the same in 19 and 22.
+
+use crate::base::error::{Result, fail};
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// Any of LLVM's handles.
+pub type Ref = *mut c_void;
+type Text = *const c_char;
+type Bool = c_int;
+
+/// The C interface ignores an option that LLVM does not know. `cl::ParseCommandLineOptions` reports
+/// it and exits. Its parameters differ by version, but after the first two all may be zero.
+type ParseOptions =
+    unsafe extern "C" fn(c_int, *const Text, usize, usize, usize, usize, usize, usize) -> bool;
+const STRICT_PARSERS: [&str; 2] = [
+    "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamES2_b",
+    "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES2_b",
+];
+
+macro_rules! functions {
+    ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case)]
+        pub struct Api {
+            pub parse_options_strictly: Option<ParseOptions>,
+            $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
+        }
+
+        /// # Safety
+        /// `library` is LLVM, and stays loaded.
+        unsafe fn look_up(library: &libloading::Library) -> Result<Api, libloading::Error> {
+            // SAFETY: each signature is that of LLVM's headers.
+            let strict = STRICT_PARSERS.iter().find_map(|name| unsafe { library.get::<ParseOptions>(*name) }.ok());
+            Ok(Api {
+                parse_options_strictly: strict.map(|parser| *parser),
+                $($name: *unsafe { library.get(concat!("LLVM", stringify!($name))) }?,)*
+            })
+        }
+    };
+}
+
+functions! {
+    InitializeNVPTXTargetInfo();
+    InitializeNVPTXTarget();
+    InitializeNVPTXTargetMC();
+    InitializeNVPTXAsmPrinter();
+    GetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
+    EnablePrettyStackTrace();
+    ParseCommandLineOptions(c_int, *const Text, Text);
+    GetTargetFromTriple(Text, *mut Ref, *mut Text) -> Bool;
+    CreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;
+    CreateTargetDataLayout(Ref) -> Ref;
+    TargetMachineEmitToMemoryBuffer(Ref, Ref, c_int, *mut Text, *mut Ref) -> Bool;
+    CreatePassBuilderOptions() -> Ref;
+    PassBuilderOptionsSetDebugLogging(Ref, Bool);
+    RunPasses(Ref, Text, Ref, Ref) -> Ref;
+    GetErrorMessage(Ref) -> Text;
+    CreateFunctionPassManagerForModule(Ref) -> Ref;
+    RunFunctionPassManager(Ref, Ref) -> Bool;
+    ContextCreate() -> Ref;
+    ContextSetDiscardValueNames(Ref, Bool);
+    CreateMemoryBufferWithMemoryRange(*const u8, usize, Text, Bool) -> Ref;
+    GetBufferStart(Ref) -> *const u8;
+    GetBufferSize(Ref) -> usize;
+    GetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> Bool;
+    ParseBitcodeInContext2(Ref, Ref, *mut Ref) -> Bool;
+    WriteBitcodeToMemoryBuffer(Ref) -> Ref;
+    ModuleCreateWithNameInContext(Text, Ref) -> Ref;
+    LinkModules2(Ref, Ref) -> Bool;
+    SetTarget(Ref, Text);
+    GetDataLayoutStr(Ref) -> Text;
+    SetModuleDataLayout(Ref, Ref);
+    GetNamedMetadataNumOperands(Ref, Text) -> c_uint;
+    GetNamedMetadataOperands(Ref, Text, *mut Ref);
+    GetMDString(Ref, *mut c_uint) -> *const u8;
+    ValueAsMetadata(Ref) -> Ref;
+    ReplaceMDNodeOperandWith(Ref, c_uint, Ref);
+    GetFirstFunction(Ref) -> Ref;
+    GetNextFunction(Ref) -> Ref;
+    GetFirstGlobal(Ref) -> Ref;
+    GetNextGlobal(Ref) -> Ref;
+    GetFirstGlobalAlias(Ref) -> Ref;
+    GetNextGlobalAlias(Ref) -> Ref;
+    GetFirstBasicBlock(Ref) -> Ref;
+    GetNextBasicBlock(Ref) -> Ref;
+    GetFirstInstruction(Ref) -> Ref;
+    GetNextInstruction(Ref) -> Ref;
+    GetInstructionParent(Ref) -> Ref;
+    GetBasicBlockParent(Ref) -> Ref;
+    GetFirstUse(Ref) -> Ref;
+    GetNextUse(Ref) -> Ref;
+    GetUser(Ref) -> Ref;
+    GetNumOperands(Ref) -> c_int;
+    GetOperand(Ref, c_uint) -> Ref;
+    SetOperand(Ref, c_uint, Ref);
+    GetCalledFunctionType(Ref) -> Ref;
+    GetFastMathFlags(Ref) -> c_uint;
+    IsAInstruction(Ref) -> Ref;
+    IsACallInst(Ref) -> Ref;
+    IsAGlobalValue(Ref) -> Ref;
+    IsAGlobalVariable(Ref) -> Ref;
+    IsAGlobalAlias(Ref) -> Ref;
+    IsDeclaration(Ref) -> Bool;
+    GetValueName2(Ref, *mut usize) -> *const u8;
+    SetValueName2(Ref, *const u8, usize);
+    GetLinkage(Ref) -> c_int;
+    SetLinkage(Ref, c_int);
+    SetVisibility(Ref, c_int);
+    SetComdat(Ref, Ref);
+    GetAlignment(Ref) -> c_uint;
+    SetAlignment(Ref, c_uint);
+    IsGlobalConstant(Ref) -> Bool;
+    SetGlobalConstant(Ref, Bool);
+    SetInitializer(Ref, Ref);
+    AddFunction(Ref, Text, Ref) -> Ref;
+    AddGlobalInAddressSpace(Ref, Ref, Text, c_uint) -> Ref;
+    DeleteGlobal(Ref);
+    ReplaceAllUsesWith(Ref, Ref);
+    TypeOf(Ref) -> Ref;
+    GlobalGetValueType(Ref) -> Ref;
+    GetTypeKind(Ref) -> c_int;
+    GetPointerAddressSpace(Ref) -> c_uint;
+    ConstNull(Ref) -> Ref;
+    ConstArray2(Ref, *const Ref, u64) -> Ref;
+}
+
+static API: OnceLock<Api> = OnceLock::new();
+
+pub fn load(path: &Path) -> Result<()> {
+    // SAFETY: the user's LLVM is trusted as their compiler is, and is never unloaded.
+    match unsafe {
+        libloading::Library::new(path).and_then(|library| look_up(Box::leak(Box::new(library))))
+    } {
+        Ok(api) => {
+            API.get_or_init(|| api);
+            Ok(())
+        }
+        Err(error) => {
+            let cause = std::error::Error::source(&error)
+                .map_or_else(|| error.to_string(), ToString::to_string);
+            fail(format_args!(
+                "cannot use {}, which must include the NVPTX back end: {cause}",
+                path.display()
+            ))
+        }
+    }
+}
+
+pub fn api() -> &'static Api {
+    API.get().expect("LLVM is loaded before any handle exists")
+}

@@ -1,0 +1,124 @@
+//! Rewrites what the NVPTX back end would abort on (LLVM 19 and 22).
+
+use super::ir::{Linkage, Module, Value};
+use crate::backend::llvm::LtoSettings;
+use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
+use crate::format::ptx::SHARED_LOCAL_MARK;
+use foldhash::HashSet;
+
+/// Intrinsics that have no instruction, and that libm has under the same name.
+const MATH_FUNCTIONS: [&str; 17] = [
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2",
+    "exp10", "log", "log2", "log10", "pow",
+];
+
+/// Turns `llvm.sin.f64` into a call of `sin`. The link then finds that, as any late reference.
+pub fn call_math_library(module: Module, settings: &LtoSettings) {
+    let major = super::ir::major_version();
+    for intrinsic in module.functions().collect::<Vec<_>>() {
+        let full_name = String::from_utf8_lossy(&intrinsic.name()).into_owned();
+        let (function, suffix) = match full_name.split('.').collect::<Vec<_>>()[..] {
+            ["llvm", function, "f64", ..] if MATH_FUNCTIONS.contains(&function) => (function, ""),
+            ["llvm", function, "f32", ..] if MATH_FUNCTIONS.contains(&function) => (function, "f"),
+            _ => continue,
+        };
+        let has_instruction = |call: &Value| match (function, suffix) {
+            ("sin" | "cos", "f") => call.allows_approximation(),
+            ("tanh", "f") => major >= 22 && call.allows_approximation(),
+            ("exp2", "f") => major >= 20,
+            ("log2", "f") => settings
+                .arguments
+                .iter()
+                .any(|argument| argument.contains("nvptx-approx-log2f32")),
+            _ => false,
+        };
+        let name = format!("{function}{suffix}").into_bytes();
+        // A `sin` that is written with the intrinsic must not come to call itself.
+        let is_outside = |call: &Value| {
+            call.enclosing_function()
+                .is_some_and(|caller| caller.name() != name)
+        };
+        let calls: Vec<Value> = intrinsic
+            .users()
+            .into_iter()
+            .filter(|call| is_outside(call) && !has_instruction(call))
+            .collect();
+        if !calls.is_empty() {
+            let library_function = external_function(module, &name, intrinsic);
+            calls
+                .into_iter()
+                .for_each(|call| call.set_last_operand(library_function));
+        }
+    }
+}
+
+fn external_function(module: Module, name: &[u8], model: Value) -> Value {
+    match module
+        .globals()
+        .into_iter()
+        .find(|global| global.name() == name)
+    {
+        Some(existing) if !existing.is_local() => return existing,
+        // Optimisation may have changed a local function's parameters.
+        Some(local) => local.rename(&[name, b"$local"].concat()),
+        None => {}
+    }
+    module.declare_like(model, name)
+}
+
+/// PTX wants a variable declared before it is used, and LLVM declares none ahead. So each variable
+/// that closes a cycle is used through a stand-in, which later becomes its forward declaration.
+pub fn break_variable_cycles(module: Module, unit_id: &str) {
+    let mentioned = |variable: Value| {
+        variable
+            .mentioned_globals()
+            .into_iter()
+            .filter(|global| global.is_variable())
+    };
+    let (mut seen, mut open, mut closing) = (HashSet::default(), HashSet::default(), Vec::new());
+    for root in module.variables() {
+        let mut path = Vec::from_iter(seen.insert(root).then(|| (root, mentioned(root))));
+        while let Some((variable, rest)) = path.last_mut() {
+            open.insert(*variable);
+            match rest.next() {
+                Some(next) if open.contains(&next) && !closing.contains(&next) => {
+                    closing.push(next)
+                }
+                Some(next) => path.extend(seen.insert(next).then(|| (next, mentioned(next)))),
+                None => {
+                    open.remove(variable);
+                    path.pop();
+                }
+            }
+        }
+    }
+    for (number, variable) in closing.into_iter().enumerate() {
+        // Only a visible variable can be declared ahead.
+        if variable.is_local() {
+            let name: Vec<u8> = variable
+                .name()
+                .into_iter()
+                .map(|byte| {
+                    if byte.is_ascii_alphanumeric() {
+                        byte
+                    } else {
+                        b'_'
+                    }
+                })
+                .collect();
+            variable.rename(
+                &[
+                    b"_",
+                    &name[..],
+                    format!("{SHARED_LOCAL_MARK}{unit_id}${number}").as_bytes(),
+                ]
+                .concat(),
+            );
+            variable.set_linkage(Linkage::EXTERNAL);
+        }
+        variable.replace_uses_with(module.declare_like(
+            variable,
+            &[&variable.name()[..], FORWARD_SUFFIX.as_bytes()].concat(),
+        ));
+    }
+}

@@ -1,0 +1,88 @@
+//! Loads images on the GPU.
+//!
+//! A CUDA context takes a fifth of a second and half a gigabyte, and a load a millisecond. So one
+//! process of the user's, the holder, keeps the context, and links send it their images.
+
+mod client;
+pub mod cuda;
+pub mod holder;
+
+pub use client::Client;
+
+use crate::exec::{private_directory, user_id, variable};
+use serde::{Deserialize, Serialize};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Verdict {
+    Loads {
+        gpu: String,
+        free_memory: u64,
+    },
+    /// The image is to blame.
+    Faulty {
+        reason: String,
+        notes: Vec<String>,
+    },
+    /// No GPU could judge it.
+    Unavailable(String),
+}
+
+/// An image follows. Without one, this only asks for a GPU to be made ready.
+#[derive(Serialize, Deserialize)]
+struct Request {
+    sm: String,
+    /// Use even a GPU in exclusive mode, where our context would lock others out.
+    insist: bool,
+}
+
+fn send(stream: &mut impl Write, message: &[u8]) -> io::Result<()> {
+    crate::base::parts::write(stream, &[message])
+}
+
+fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+    let (mut length, mut message) = ([0; 8], Vec::new());
+    stream.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    if stream.take(length).read_to_end(&mut message)? as u64 == length {
+        Ok(message)
+    } else {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+/// A check that costs nothing, so that a machine without a GPU never starts the holder.
+pub fn may_be_present() -> bool {
+    let is_hidden = std::env::var_os("CUDA_VISIBLE_DEVICES")
+        .is_some_and(|visible| visible.is_empty() || visible == "-1");
+    let has_device = || {
+        ["/dev/nvidiactl", "/dev/dxg"]
+            .iter()
+            .any(|device| Path::new(device).exists())
+    };
+    !is_hidden && (has_device() || own_driver().is_some())
+}
+
+/// A driver that the environment puts before the system's.
+fn own_driver() -> Option<PathBuf> {
+    let directories: Vec<PathBuf> = std::env::split_paths(&variable("LD_LIBRARY_PATH")?).collect();
+    directories
+        .into_iter()
+        .map(|directory| directory.join("libcuda.so.1"))
+        .find(|driver| driver.exists())
+}
+
+/// Where this user's processes meet. `TMPDIR` often differs from job to job, so it is not used.
+pub fn meeting_place() -> Option<PathBuf> {
+    let base = variable("XDG_RUNTIME_DIR").map_or_else(|| PathBuf::from("/tmp"), PathBuf::from);
+    Some(base.join(format!("offload-link-{}", user_id())))
+        .filter(|directory| private_directory(directory))
+}
+
+/// What decides which GPUs and which driver a process sees.
+pub fn view() -> crate::base::digest::Key {
+    let key = crate::base::digest::Key::new("gpu view")
+        .with(own_driver().and_then(|driver| crate::exec::Stamp::of(&driver)));
+    key.with(["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"].map(std::env::var_os))
+}

@@ -1,0 +1,45 @@
+//! The list of objects that the host registers, which nvcc compiles into the device-link object.
+
+use crate::base::error::Result;
+use crate::exec::output;
+use crate::format::nvcc::is_device_runtime;
+use std::path::Path;
+
+const LINE_START: &str = "DEFINE_REGISTER_FUNC(";
+
+pub fn ids(list: &[u8]) -> Vec<&str> {
+    let lines = std::str::from_utf8(list).unwrap_or_default().lines();
+    lines
+        .filter_map(|line| line.strip_prefix(LINE_START)?.strip_suffix(')'))
+        .collect()
+}
+
+/// nvlink also lists each raw cubin, under an id made from its path, which no host object has.
+pub fn only_host_objects(list: &[u8], is_host_object: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let ids: Vec<&str> = ids(list)
+        .into_iter()
+        .filter(|id| is_host_object(id.as_bytes()) || is_device_runtime(id))
+        .collect();
+    let head = format!("#define NUM_PRELINKED_OBJECTS {}\n", ids.len());
+    ids.iter()
+        .fold(head, |text, id| format!("{text}{LINE_START}{id})\n"))
+        .into_bytes()
+}
+
+/// nvcc links each architecture with the same file. If an earlier one needed the device runtime
+/// and this one does not, the earlier list must stay.
+pub fn write(path: &Path, list: &[u8]) -> Result<()> {
+    let earlier = path
+        .is_file()
+        .then(|| std::fs::read(path).ok())
+        .flatten()
+        .unwrap_or_default();
+    let (runtime, others): (Vec<&str>, Vec<&str>) = ids(&earlier)
+        .into_iter()
+        .partition(|id| is_device_runtime(id));
+    if !runtime.is_empty() && others == ids(list) {
+        Ok(())
+    } else {
+        output::write(path, output::PLAIN, list)
+    }
+}

@@ -1,0 +1,104 @@
+//! The machine: child processes, job limits, temporary files, signals and timing.
+
+pub mod cache;
+pub mod cleanup;
+pub mod output;
+mod process;
+mod progress;
+mod scratch;
+mod slots;
+pub mod tools;
+
+pub use process::{Finished, Invocation, die_with_parent, shell_quote};
+pub use scratch::{Directory, Scratch};
+pub use slots::Slots;
+
+use crate::link::options::Options;
+use std::fs::Metadata;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// What all the targets of one command share.
+pub struct Session {
+    pub slots: Slots,
+    pub scratch: Scratch,
+    progress: progress::Progress,
+    verbose: bool,
+    tool_timeout: Option<Duration>,
+}
+
+impl Session {
+    pub fn new(options: &Options) -> Self {
+        let keep_in = options
+            .run
+            .save_temps
+            .then(|| with_suffix(options.output_path(), ".temps"));
+        Self {
+            slots: Slots::new(options.run.jobs, options.run.memory),
+            scratch: Scratch::new(keep_in),
+            progress: progress::Progress::new(!options.run.verbose),
+            verbose: options.run.verbose,
+            tool_timeout: options.run.tool_timeout,
+        }
+    }
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// Tells one state of a file from another without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    identity: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn new(metadata: &Metadata) -> Self {
+        let modified = (metadata.mtime(), metadata.mtime_nsec());
+        Self {
+            identity: (metadata.dev(), metadata.ino()),
+            size: metadata.len(),
+            modified,
+        }
+    }
+
+    pub fn of(path: &Path) -> Option<Self> {
+        path.metadata().ok().as_ref().map(Self::new)
+    }
+
+    pub fn is_same_file(self, other: Self) -> bool {
+        self.identity == other.identity
+    }
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: geteuid takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+fn new_directory(parent: &Path, prefix: &str) -> std::io::Result<PathBuf> {
+    let private = std::fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(private)
+        .tempdir_in(parent)
+        .map(tempfile::TempDir::keep)
+}
+
+/// Makes a directory for this user alone, and says whether it is still so.
+pub fn private_directory(path: &Path) -> bool {
+    let _ = std::fs::DirBuilder::new().mode(0o700).create(path);
+    path.symlink_metadata()
+        .is_ok_and(|found| found.is_dir() && found.uid() == user_id() && found.mode() & 0o077 == 0)
+}
+
+/// The value of an environment variable, unless it is empty.
+pub fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,110 @@
+//! Writes results so that a reader sees the whole file or none of it.
+
+use super::cleanup::{Temporary, registry};
+use crate::base::error::{IoContext, Result};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub const EXECUTABLE: u32 = 0o777;
+pub const PLAIN: u32 = 0o666;
+const PREFIX: &str = ".offload-link-";
+
+/// A device or a pipe is written in place; `/dev/stdout` is one even when it leads to a file.
+fn is_special(path: &Path) -> bool {
+    let is_descriptor = path.starts_with("/dev/fd")
+        || path.starts_with("/proc")
+        || path.starts_with("/dev/stdout")
+        || path.starts_with("/dev/stderr");
+    path == Path::new("-") || is_descriptor || path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// `-` is standard output. The umask applies to `mode`.
+pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
+    let written = if path == Path::new("-") {
+        io::stdout().write_all(bytes)
+    } else if is_special(path) {
+        File::options()
+            .append(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(bytes))
+    } else {
+        replace(path, mode, bytes)
+    };
+    written.cannot("write", path)
+}
+
+/// Reserving the space first halves the time of a write on ext4, and spares a flush at the rename.
+pub fn fill(mut file: File, bytes: &[u8]) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and a failure only means that nothing was reserved.
+    unsafe {
+        libc::fallocate(
+            file.as_raw_fd(),
+            libc::FALLOC_FL_KEEP_SIZE,
+            0,
+            bytes.len() as libc::off_t,
+        )
+    };
+    crate::base::memory::prepare_to_read(bytes);
+    file.write_all(bytes)
+}
+
+pub fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
+    let (file, temporary) = Temporary::create(|| {
+        let mut builder = tempfile::Builder::new();
+        builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(mode));
+        // The library's own error would name the temporary file.
+        let made = builder
+            .tempfile_in(path.parent().unwrap_or(Path::new("")))
+            .map_err(|error| io::Error::from(error.kind()))?;
+        made.keep().map_err(|failure| failure.error)
+    })?;
+    fill(file, bytes)?;
+    temporary.rename_to(path)
+}
+
+/// A place near an output where a tool can write it, so that it need not be copied there.
+pub struct Draft {
+    pub path: PathBuf,
+    _directory: Temporary,
+}
+
+impl Draft {
+    /// `None` if `output` is no ordinary file, or its directory cannot be written.
+    pub fn near(output: &Path) -> Option<Self> {
+        let parent = output.parent().filter(|_| !is_special(output))?;
+        let (directory, _directory) =
+            Temporary::directory(&Path::new(".").join(parent), PREFIX).ok()?;
+        Some(Self {
+            path: directory.join("draft"),
+            _directory,
+        })
+    }
+
+    pub fn publish(&self, output: &Path, mode: u32) -> Result<()> {
+        let rename = || {
+            // The tool's file has the umask's reading and writing; running goes with reading.
+            let made = self.path.metadata()?.mode();
+            fs::set_permissions(
+                &self.path,
+                Permissions::from_mode((made | (made & 0o444) >> 2) & mode),
+            )?;
+            let _no_signal = registry();
+            // Renaming over a file would make ext4 start writing this one to disk.
+            let _ = fs::remove_file(output);
+            fs::rename(&self.path, output)
+        };
+        rename().cannot("write", output)
+    }
+}
+
+/// After a failure, an earlier result must not pass for this one.
+pub fn remove_stale(path: &Path) {
+    if !is_special(path) {
+        let _ = fs::remove_file(path);
+    }
+}

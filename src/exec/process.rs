@@ -1,0 +1,299 @@
+//! Runs tools.
+
+use super::Session;
+use super::cleanup::{registry, signal_group};
+use super::slots::Slot;
+use crate::base::error::{Diagnostic, IoContext, Result, fail, say};
+use crate::base::timeline;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+use std::{fmt, io};
+
+/// LLVM and NVIDIA's tools allocate much and live briefly. With huge pages, a heap that grows in
+/// large steps and never shrinks, and a larger thread cache, they run 5 to 20% faster.
+const MALLOC_TUNING: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432:\
+    glibc.malloc.trim_threshold=2147483648:glibc.malloc.tcache_count=1000:glibc.malloc.mxfast=160";
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// What messages and timings call it.
+    pub tool: &'static str,
+    pub program: PathBuf,
+    /// The name that the program should believe it has.
+    pub alias: Option<&'static str>,
+    pub arguments: Vec<OsString>,
+    pub directory: Option<PathBuf>,
+    /// What it works on, for people.
+    pub subject: String,
+    /// Heavier jobs start first.
+    pub weight: u64,
+    /// A guess at its peak, in bytes.
+    pub memory: u64,
+    /// An option such as `--threads=`, which gets the number of cores that are free.
+    pub threads_option: Option<&'static str>,
+}
+
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Invocation {
+    pub fn new(tool: &'static str, program: &Path) -> Self {
+        Self {
+            tool,
+            program: program.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.arguments.extend(
+            arguments
+                .into_iter()
+                .map(|argument| argument.as_ref().to_owned()),
+        );
+        self
+    }
+
+    pub fn within(self, directory: &Path) -> Self {
+        Self {
+            directory: Some(directory.to_owned()),
+            ..self
+        }
+    }
+
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        Self {
+            subject: subject.to_string(),
+            ..self
+        }
+    }
+
+    pub fn through(self, launcher: Option<&Path>) -> Self {
+        let Some(launcher) = launcher else {
+            return self;
+        };
+        let arguments = [self.program.into()]
+            .into_iter()
+            .chain(self.arguments)
+            .collect();
+        Self {
+            program: launcher.to_owned(),
+            arguments,
+            ..self
+        }
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).env(
+            crate::exec::tools::DEPTH_VARIABLE,
+            (crate::exec::tools::depth() + 1).to_string(),
+        );
+        if let Some(alias) = self.alias {
+            command.arg0(alias);
+        }
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        command
+    }
+
+    /// Becomes this program. Returns only if that fails.
+    pub fn exec(&self) -> crate::base::error::Error {
+        crate::base::error::Error::Io {
+            action: "run",
+            path: self.program.clone(),
+            source: self.command().exec(),
+        }
+    }
+}
+
+/// A word as a POSIX shell needs it written.
+pub fn shell_quote(word: &OsStr) -> String {
+    let text = word.to_string_lossy();
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "-_=+/.,:@%".contains(character);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.into_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&shell_quote(self.program.as_os_str()))?;
+        self.arguments
+            .iter()
+            .try_for_each(|argument| write!(f, " {}", shell_quote(argument)))?;
+        if self.subject.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "  # {}", self.subject)
+        }
+    }
+}
+
+impl Finished {
+    /// All that it printed.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned()
+    }
+
+    /// "crashed (SIGSEGV)" or "failed (exit status 1)".
+    pub fn fate(&self) -> String {
+        match self.status.signal() {
+            Some(libc::SIGKILL) => "was killed (SIGKILL), perhaps for lack of memory,".to_owned(),
+            Some(signal) => format!(
+                "crashed ({})",
+                signal_hook::low_level::signal_name(signal).unwrap_or("signal")
+            ),
+            None if self.status.success() => "wrote no usable output".to_owned(),
+            None => format!(
+                "failed (exit status {})",
+                self.status.code().unwrap_or_default()
+            ),
+        }
+    }
+
+    /// The report of a run that did not give what it should.
+    pub fn failure(
+        &self,
+        invocation: &Invocation,
+        lines: impl IntoIterator<Item = impl fmt::Display>,
+    ) -> Diagnostic {
+        // On a full disk, NVIDIA's tools exit 0 or report an internal error.
+        let may_lack_room =
+            self.status.success() || self.text().contains("Internal error: writing file");
+        Diagnostic::new(format_args!(
+            "{} {} on {}",
+            invocation.tool,
+            self.fate(),
+            invocation.subject
+        ))
+        .some_notes(20, lines)
+        .notes(may_lack_room.then_some("a disk may be full"))
+    }
+}
+
+/// Makes the kernel end the child if we are killed outright.
+pub fn die_with_parent(command: &mut Command) {
+    let parent = std::process::id();
+    // SAFETY: between fork and exec this only makes system calls.
+    unsafe {
+        command.pre_exec(move || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            if libc::getppid() as u32 == parent {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::Interrupted.into())
+            }
+        });
+    }
+}
+
+impl Invocation {
+    /// Runs to the end or to `limit`, so that no signal to us can leave the tool running.
+    /// `slots` are given back the moment it ends, even if we are being interrupted.
+    pub fn capture(&self, limit: Option<Duration>, slots: Vec<Slot>) -> Result<Finished> {
+        let mut command = self.command();
+        command.args(
+            self.threads_option
+                .map(|option| format!("{option}{}", slots.len())),
+        );
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0)
+            .env("LC_ALL", "C");
+        command.env(
+            "GLIBC_TUNABLES",
+            super::variable("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()),
+        );
+        die_with_parent(&mut command);
+        let child = {
+            let mut registry = registry();
+            let child = command.spawn().cannot("run", &self.program)?;
+            registry.children.push(child.id());
+            child
+        };
+        let leader = child.id();
+        let (output, timed_out) = std::thread::scope(|scope| {
+            let (done, finished) = channel::<()>();
+            let stop = move |limit| {
+                finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
+                    && signal_group(leader, libc::SIGKILL)
+            };
+            let watchdog = limit.map(|limit| scope.spawn(move || stop(limit)));
+            let output = child.wait_with_output();
+            drop(done);
+            (
+                output,
+                watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false)),
+            )
+        });
+        drop(slots);
+        registry().children.retain(|child| *child != leader);
+        if timed_out {
+            return fail(format_args!(
+                "{} was stopped by --tool-timeout on {}",
+                self.tool, self.subject
+            ));
+        }
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = output.cannot("wait for", &self.program)?;
+        Ok(Finished {
+            status,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// What a tool prints when asked about itself; empty if it does not answer promptly.
+    pub fn answer(program: &Path, question: &str) -> String {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let asked = Self::new("a tool", program)
+            .args([question])
+            .capture(Some(PATIENCE), Vec::new());
+        asked.map(|finished| finished.text()).unwrap_or_default()
+    }
+}
+
+impl Session {
+    /// Runs a tool once a slot is free. Its failing is for the caller to judge.
+    pub fn run(&self, invocation: &Invocation) -> Result<Finished> {
+        self.progress.track(|| {
+            let mut slots = vec![self.slots.acquire(invocation.weight, invocation.memory)];
+            slots.extend(
+                self.slots
+                    .spare_slots(if invocation.threads_option.is_some() {
+                        usize::MAX
+                    } else {
+                        0
+                    }),
+            );
+            if self.verbose {
+                say(invocation);
+            }
+            timeline::time_detail(invocation.tool, invocation.subject.clone(), || {
+                invocation.capture(self.tool_timeout, slots)
+            })
+        })
+    }
+
+    /// Must come before anything is printed.
+    pub fn clear_progress(&self) {
+        self.progress.clear();
+    }
+}

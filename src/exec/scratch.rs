@@ -1,0 +1,146 @@
+//! The temporary directory of one command. A link that the cache answers never makes it.
+
+use super::cleanup::Temporary;
+use crate::base::error::{IoContext, Result};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+const PREFIX: &str = "offload-link-";
+
+pub struct Scratch {
+    /// Where `--save-temps` wants the files.
+    keep_in: Option<PathBuf>,
+    root: Mutex<Option<Root>>,
+}
+
+struct Root {
+    path: PathBuf,
+    directories: usize,
+    _removal: Option<Temporary>,
+}
+
+/// A directory for one tool run. We choose every name in it, so none comes from an input.
+pub struct Directory {
+    path: PathBuf,
+    is_kept: bool,
+}
+
+/// Files in memory save a tenth of a small link, but a container may have little room for them.
+fn temporary_directory() -> PathBuf {
+    const MEMORY: &std::ffi::CStr = c"/dev/shm";
+    const ROOM_WANTED: u64 = 4 << 30;
+    // SAFETY: `statvfs` only fills in the plain structure that it is given.
+    let has_room = || unsafe {
+        let mut found: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(MEMORY.as_ptr(), &mut found) == 0
+            && found.f_bavail * found.f_frsize >= ROOM_WANTED
+            && libc::access(MEMORY.as_ptr(), libc::W_OK) == 0
+    };
+    match super::variable("TMPDIR") {
+        Some(chosen) => chosen.into(),
+        None if has_room() => MEMORY.to_string_lossy().as_ref().into(),
+        None => "/tmp".into(),
+    }
+}
+
+impl Scratch {
+    pub fn new(keep_in: Option<PathBuf>) -> Self {
+        Self {
+            keep_in,
+            root: Mutex::new(None),
+        }
+    }
+
+    fn create_root(&self) -> Result<Root> {
+        let parent = self.keep_in.clone().unwrap_or_else(temporary_directory);
+        let parent = std::path::absolute(&parent).cannot("use", &parent)?;
+        if self.keep_in.is_some() {
+            fs::create_dir_all(&parent).cannot("create", &parent)?;
+        }
+        let made = match self.keep_in {
+            Some(_) => super::new_directory(&parent, PREFIX).map(|path| (path, None)),
+            None => {
+                Temporary::directory(&parent, PREFIX).map(|(path, removal)| (path, Some(removal)))
+            }
+        };
+        let (path, _removal) = made.cannot("create a temporary directory in", &parent)?;
+        Ok(Root {
+            path,
+            directories: 0,
+            _removal,
+        })
+    }
+
+    pub fn directory(&self, purpose: &str) -> Result<Directory> {
+        let mut slot = self
+            .root
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        let root = match slot.take() {
+            Some(root) => root,
+            None => self.create_root()?,
+        };
+        let root = slot.insert(root);
+        root.directories += 1;
+        let path = root.path.join(format!("{}-{purpose}", root.directories));
+        fs::create_dir(&path).cannot("create", &path)?;
+        Ok(Directory {
+            path,
+            is_kept: self.keep_in.is_some(),
+        })
+    }
+}
+
+impl Directory {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        self.write_with(name, |file| super::output::fill(file, bytes))
+            .map(|()| self.path.join(name))
+    }
+
+    pub fn write_with(
+        &self,
+        name: &str,
+        fill: impl FnOnce(fs::File) -> std::io::Result<()>,
+    ) -> Result<()> {
+        fs::File::create(self.path.join(name))
+            .and_then(fill)
+            .cannot("write a temporary file in", self.parent())
+    }
+
+    /// Gives an existing file the name that a tool needs.
+    pub fn symlink(&self, name: &str, original: &Path) -> Result<()> {
+        let made = std::path::absolute(original)
+            .and_then(|original| std::os::unix::fs::symlink(original, self.path.join(name)));
+        made.cannot("write a temporary file in", self.parent())
+    }
+
+    /// `None` if the tool wrote no such file.
+    pub fn read(&self, name: &str) -> Option<Vec<u8>> {
+        let file = fs::File::open(self.path.join(name)).ok()?;
+        crate::base::memory::read(&file, file.metadata().ok()?.len()).ok()
+    }
+
+    /// As [`Self::read`], without a copy.
+    pub fn map(&self, name: &str) -> Option<memmap2::Mmap> {
+        crate::exec::tools::map_file(&self.path.join(name))
+    }
+
+    fn parent(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(&self.path)
+    }
+}
+
+impl Drop for Directory {
+    /// Frees the space early, and without holding up the link. What is left goes with the root.
+    fn drop(&mut self) {
+        let path = std::mem::take(&mut self.path);
+        if !self.is_kept {
+            let _ = std::thread::Builder::new().spawn(|| fs::remove_dir_all(path));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The link command line. clap cannot parse it: long options take one dash, and order matters.
+
+pub mod help;
+mod parser;
+pub mod response_file;
+mod table;
+mod values;
+
+use crate::exec::cache::CacheMode;
+use crate::link::options::*;
+use crate::load::{InputSpec, Location};
+pub use parser::{CommandLine, split_own_options, unknown_option};
+pub use values::parse_size;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+fn comma_list(value: &OsStr) -> impl Iterator<Item = &OsStr> {
+    value
+        .as_bytes()
+        .split(|byte| *byte == b',')
+        .filter(|part| !part.is_empty())
+        .map(OsStr::from_bytes)
+}
+
+/// nvlink takes lists of paths, but a path that exists keeps its commas.
+fn path_list(value: &OsStr) -> Vec<PathBuf> {
+    if value.as_bytes().contains(&b',') && !Path::new(value).exists() {
+        comma_list(value).map(PathBuf::from).collect()
+    } else {
+        vec![value.into()]
+    }
+}
