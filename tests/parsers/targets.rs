@@ -1,6 +1,6 @@
 //! What the fuzzers and the seeded tests feed bytes to. Each may reject its input, but not panic or hang.
 
-use offload_link::backend::nvidia::ptx::{Bindings, Splitting, bind_forward_declarations};
+use offload_link::backend::nvidia::ptx::{Bindings, Splitting, tidy_llvm_output};
 use offload_link::base::digest::Digest;
 use offload_link::base::target::Target;
 use offload_link::exec::cache::entry;
@@ -60,7 +60,7 @@ fn command_line(bytes: &[u8]) {
 fn ptx(bytes: &[u8]) {
     object(bytes);
     let text = ptx::trim(bytes);
-    drop(bind_forward_declarations(text));
+    drop(tidy_llvm_output(text));
     drop(
         Bindings {
             is_defined: &|name| name.len() % 2 == 0,
@@ -74,7 +74,7 @@ fn ptx(bytes: &[u8]) {
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
         is_superseded: &|name| name.len() % 2 == 0,
-        locals_are_private: bytes.len().is_multiple_of(2),
+        keeps_name: &|name| (name.len() + bytes.len()) % 2 == 0,
         may_split: true,
         limits_registers: bytes.len().is_multiple_of(3),
         shards_wanted: 4,

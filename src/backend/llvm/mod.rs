@@ -5,7 +5,7 @@ mod lto2;
 pub mod worker;
 
 use super::nvidia::assemble::Context;
-use super::nvidia::ptx::bind_forward_declarations;
+use super::nvidia::ptx::tidy_llvm_output;
 use crate::base::digest::Digest;
 use crate::base::error::{InputContext, Result};
 use crate::base::target::Sm;
@@ -270,9 +270,7 @@ impl Lto {
             .iter_mut()
             .filter(|_| job.settings.emit != Some(Emit::Bitcode))
         {
-            if let std::borrow::Cow::Owned(bound) =
-                bind_forward_declarations(part).in_file(subject)?
-            {
+            if let std::borrow::Cow::Owned(bound) = tidy_llvm_output(part).in_file(subject)? {
                 *part = bound;
             }
         }

@@ -1,11 +1,10 @@
 //! Turns bitcode and PTX into cubins: pruned, split, in parallel and through the cache.
 
-use super::ptx::{Bindings, Shard, Splitting};
+use super::ptx::{Bindings, Shard, Splitting, is_source_name};
 use super::ptxas::{self, Ptxas};
 use crate::base::error::{InputContext, Result};
 use crate::exec::Session;
 use crate::exec::cache::Cache;
-use crate::format::cubin::{self, Rebinding};
 use crate::format::ptx::{Graph, trim};
 use crate::plan::{Plan, overrides_driver};
 use crate::resolve::Selection;
@@ -76,7 +75,7 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     let splitting = Splitting {
         is_needed: &|name| source.is_from_lto || plan.live.contains(name),
         is_superseded: &is_superseded,
-        locals_are_private: source.is_from_lto,
+        keeps_name: &|name| !source.is_from_lto && is_source_name(name),
         may_split: !options.relocatable && !has_duplicate && ptxas.treats_functions_apart(),
         limits_registers: ptxas.limits_registers(),
         // Shards vary much in cost, so there are more of them than cores.
@@ -91,19 +90,7 @@ pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -
     {
         return assemble_text(text);
     }
-    let run = |shard: &Shard| {
-        let (mut compiled, repeated) = (
-            assemble_text(&shards.text(shard, source.id))?,
-            shards.repeated_names(shard),
-        );
-        for code in compiled.cubins.iter_mut().filter(|_| !repeated.is_empty()) {
-            *code = cubin::rebind(code, |name| {
-                repeated.contains(&name).then_some(Rebinding::Weak)
-            })
-            .in_file(source.name)?;
-        }
-        Ok(compiled)
-    };
+    let run = |shard: &Shard| assemble_text(&shards.text(shard, source.id));
     match (
         context
             .session

@@ -100,7 +100,7 @@ impl Bindings<'_> {
 }
 
 /// Replaces each stand-in with the variable it stands for, declared exactly as it is defined.
-pub fn bind_forward_declarations(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
+pub fn tidy_llvm_output(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
     let suffixes = memchr::memmem::find_iter(text, FORWARD_SUFFIX);
     let mut edits: Vec<Edit> = suffixes
         .map(|at| (at..at + FORWARD_SUFFIX.len(), b"".into()))

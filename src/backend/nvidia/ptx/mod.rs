@@ -5,5 +5,5 @@ mod emit;
 mod split;
 mod ties;
 
-pub use bind::{Bindings, Bound, FORWARD_SUFFIX, bind_forward_declarations};
-pub use split::{Shard, Splitting};
+pub use bind::{Bindings, Bound, FORWARD_SUFFIX, tidy_llvm_output};
+pub use split::{Shard, Shards, Splitting, is_source_name};

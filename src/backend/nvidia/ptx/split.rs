@@ -13,8 +13,8 @@ pub struct Splitting<'a> {
     pub is_needed: &'a (dyn Fn(&[u8]) -> bool + Sync),
     /// Whether another input's definition prevails.
     pub is_superseded: &'a (dyn Fn(&[u8]) -> bool + Sync),
-    /// No host looks its local variables up by name, so they can be renamed.
-    pub locals_are_private: bool,
+    /// Whether a host may look this local variable up by name, so that it must not be renamed.
+    pub keeps_name: &'a (dyn Fn(&[u8]) -> bool + Sync),
     pub may_split: bool,
     /// An option limits registers, so any kernel's own bounds matter.
     pub limits_registers: bool,
@@ -28,8 +28,6 @@ pub struct Shard {
     /// The entities that it defines, in the module's order.
     pub entities: Vec<usize>,
     pub weight: usize,
-    /// Those of them that are visible, and that an earlier shard defines too.
-    repeated: Vec<usize>,
 }
 
 pub struct Shards<'a> {
@@ -40,15 +38,6 @@ pub struct Shards<'a> {
 }
 
 impl Shards<'_> {
-    /// The functions that must become weak in this shard's cubin, so that the image has each once.
-    pub fn repeated_names(&self, shard: &Shard) -> Vec<&[u8]> {
-        shard
-            .repeated
-            .iter()
-            .map(|entity| self.program.entities[*entity].item.name)
-            .collect()
-    }
-
     pub fn is_whole(&self) -> bool {
         let defined = self
             .program
@@ -80,8 +69,7 @@ impl Splitting<'_> {
             None => vec![live],
         };
         batches.retain(|batch| !batch.is_empty());
-        let (mut promoted, mut has_home) =
-            (vec![false; entities.len()], vec![false; entities.len()]);
+        let mut promoted = vec![false; entities.len()];
         let shard = |batch: Vec<usize>| {
             let mut own = reachable(batch, |&entity| {
                 ties.iter().flat_map(move |ties| ties.copies_for(entity))
@@ -92,17 +80,9 @@ impl Splitting<'_> {
                     && entities[*used].item.defined
                     && own.binary_search(used).is_err();
             }
-            let repeated = own
-                .iter()
-                .copied()
-                .filter(|entity| std::mem::replace(&mut has_home[*entity], true));
-            let repeated = repeated
-                .filter(|entity| !entities[*entity].is_local())
-                .collect();
             Shard {
                 weight: own.iter().map(|entity| weight(&entities[*entity])).sum(),
                 entities: own,
-                repeated,
             }
         };
         let list = batches.into_iter().map(shard).collect();
@@ -154,4 +134,10 @@ impl Splitting<'_> {
             .map(<[_]>::concat)
             .collect()
     }
+}
+
+/// Whether source code could have given a variable this name. Compilers put a dollar sign in the
+/// names that they invent, such as those of string literals, and no host asks for those.
+pub fn is_source_name(name: &[u8]) -> bool {
+    !name.contains(&b'$')
 }

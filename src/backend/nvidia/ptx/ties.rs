@@ -22,11 +22,11 @@ pub struct Ties<'a> {
     is_bound: Vec<bool>,
     is_copied: Vec<bool>,
     partition: Partition,
-    locals_are_private: bool,
+    keeps_name: &'a (dyn Fn(&[u8]) -> bool + Sync),
 }
 
 impl<'a> Ties<'a> {
-    pub fn new(entities: &'a [Entity<'a>], live: &[usize], splitting: &Splitting) -> Self {
+    pub fn new(entities: &'a [Entity<'a>], live: &[usize], splitting: &Splitting<'a>) -> Self {
         let mut users = vec![Vec::new(); entities.len()];
         live.iter().for_each(|user| {
             entities[*user]
@@ -41,7 +41,7 @@ impl<'a> Ties<'a> {
             is_bound: none.clone(),
             is_copied: none,
             partition,
-            locals_are_private: splitting.locals_are_private,
+            keeps_name: splitting.keeps_name,
         };
         ties.bind_known_callees(live);
         ties.bind_limited_callees(live, splitting.limits_registers);
@@ -149,10 +149,7 @@ impl<'a> Ties<'a> {
     /// Whether an entity has to be in the same file as everything that uses it.
     fn is_anchored(&self, entity: &Entity) -> bool {
         match entity.item.kind {
-            // No name in C has a dollar sign, so no host asks for one that does.
-            ItemKind::Variable => {
-                entity.is_local() && !self.locals_are_private && !entity.item.name.contains(&b'$')
-            }
+            ItemKind::Variable => entity.is_local() && (self.keeps_name)(entity.item.name),
             ItemKind::BoundVariable | ItemKind::Kernel => entity.item.defined,
             _ => false,
         }
