@@ -13,7 +13,16 @@ pub const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
 pub const DESCRIPTOR_SIZE: u64 = 64;
 const METADATA_NOTE: u32 = 32;
 
-/// The processors by their number in `e_flags`, from 0x20 on, without the leading `gfx`.
+// The fields of `e_flags`. Each feature has two bits.
+const PROCESSOR_MASK: u32 = 0xff;
+const XNACK_SHIFT: u32 = 8;
+const SRAMECC_SHIFT: u32 = 10;
+const FEATURE_MASK: u32 = 3;
+const FEATURE_OFF: u32 = 2;
+const FEATURE_ON: u32 = 3;
+
+const FIRST_PROCESSOR: u32 = 0x20;
+/// The processors by their number, from [`FIRST_PROCESSOR`] on, without the leading `gfx`.
 const PROCESSORS: &str = "600 601 700 701 702 703 704 _ 801 802 803 810 900 902 904 906 \
     908 909 90c 1010 1011 1012 1030 1031 1032 1033 602 705 805 1035 1034 90a \
     940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 _ 1201 950 \
@@ -22,19 +31,19 @@ const PROCESSORS: &str = "600 601 700 701 702 703 704 _ 801 802 803 810 900 902 
 /// `None` for a processor newer than this table, which only ld.lld can then judge.
 pub fn target_id(file: &Elf) -> Option<TargetId> {
     let flags = file.flags();
-    let feature = |shift: u32| match flags >> shift & 3 {
-        2 => Feature::Off,
-        3 => Feature::On,
+    let feature = |shift: u32| match flags >> shift & FEATURE_MASK {
+        FEATURE_OFF => Feature::Off,
+        FEATURE_ON => Feature::On,
         _ => Feature::Any,
     };
     let name = PROCESSORS
         .split(' ')
-        .nth((flags as usize & 0xff).checked_sub(0x20)?)
+        .nth((flags & PROCESSOR_MASK).checked_sub(FIRST_PROCESSOR)? as usize)
         .filter(|name| *name != "_")?;
     Some(TargetId {
         processor: format!("gfx{name}"),
-        xnack: feature(8),
-        sramecc: feature(10),
+        xnack: feature(XNACK_SHIFT),
+        sramecc: feature(SRAMECC_SHIFT),
     })
 }
 

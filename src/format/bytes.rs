@@ -10,6 +10,10 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    pub fn new(bytes: &'a [u8], what: &'static str) -> Self {
+        Self { bytes, what }
+    }
+
     fn truncated(self) -> Malformed {
         Malformed(format!("truncated or damaged {}", self.what))
     }
@@ -27,6 +31,11 @@ impl<'a> Fields<'a> {
             .get(offset as usize..)
             .ok_or_else(|| self.truncated())?;
         Ok(Self { bytes, ..self })
+    }
+
+    /// The first `length` bytes.
+    pub fn first(self, length: u64) -> Parsed<Self> {
+        Ok(Self::new(self.slice(0, length)?, self.what))
     }
 
     fn integer(self, offset: u64, width: u64) -> Parsed<u64> {

@@ -1,5 +1,6 @@
 //! Payloads of containers, which are unpacked only when chosen.
 
+use super::bytes::Fields;
 use super::{Malformed, Parsed, malformed};
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -30,6 +31,12 @@ pub enum Payload<'a> {
         bytes: &'a [u8],
         size: u64,
     },
+    /// Some of a payload that several builds share.
+    Part {
+        whole: Box<Payload<'a>>,
+        offset: u64,
+        size: u64,
+    },
     Unpacked(Vec<u8>),
 }
 
@@ -40,6 +47,15 @@ impl<'a> Payload<'a> {
             Self::Compressed { codec, bytes, size } => {
                 decompress(codec, bytes, size).map(Cow::Owned)
             }
+            Self::Part {
+                ref whole,
+                offset,
+                size,
+            } => {
+                let whole = whole.bytes()?;
+                let part = Fields::new(&whole, "fat binary").slice(offset, size)?;
+                Ok(Cow::Owned(part.to_vec()))
+            }
             Self::Unpacked(ref bytes) => Ok(Cow::Owned(bytes.clone())),
         }
     }
@@ -47,11 +63,14 @@ impl<'a> Payload<'a> {
 
 pub fn decompress(codec: Codec, bytes: &[u8], size: u64) -> Parsed<Vec<u8>> {
     let limit = (bytes.len() as u64 * MAX_RATIO).clamp(SIZE_FREE_OF_RATIO, MAX_UNPACKED_SIZE);
-    let Some(Ok(mut unpacked)) =
-        (size <= limit).then(|| crate::base::memory::buffer(size as usize))
-    else {
+    if size > limit {
         return malformed(format!(
-            "compressed code claims {size} bytes, beyond the limit of {limit} or free memory"
+            "compressed code claims {size} bytes, beyond the limit of {limit}"
+        ));
+    }
+    let Ok(mut unpacked) = crate::base::memory::buffer(size as usize) else {
+        return malformed(format!(
+            "compressed code claims {size} bytes, beyond free memory"
         ));
     };
     let damaged =

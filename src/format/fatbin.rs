@@ -4,15 +4,54 @@ use super::bytes::Fields;
 use super::compressed::Codec;
 use super::{Build, Format, Parsed, Payload, TranslationUnit, malformed};
 use crate::base::target::{Sm, SmVariant, Target};
+use std::borrow::Cow;
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const CONTAINER_HEADER: u16 = 16;
-const MIN_ENTRY_HEADER: u64 = 64;
+const CONTAINER_HEADER_SIZE: u64 = 6;
+const CONTAINER_ENTRIES_SIZE: u64 = 8;
+
+/// Where the fields of an entry's header lie.
+mod field {
+    pub const KIND: u64 = 0;
+    pub const HEADER_SIZE: u64 = 4;
+    /// In a part's header, this takes the place of the header's size.
+    pub const PART_OFFSET: u64 = 4;
+    pub const PAYLOAD_SIZE: u64 = 8;
+    pub const COMPRESSED_SIZE: u64 = 16;
+    /// The offset of a range that holds options or, in a concatenation, of its table of parts.
+    pub const EXTRA: u64 = 20;
+    pub const SM: u64 = 28;
+    pub const SOURCE_NAME: u64 = 32;
+    pub const FLAGS: u64 = 40;
+    pub const UNPACKED_SIZE: u64 = 56;
+    pub const END: u64 = 64;
+}
+
+const PTX: u64 = 1;
+const CUBIN: u64 = 2;
+const LTO_IR: u64 = 8;
+/// `nvcc --concat` (13.5) compresses several builds as one payload. They are its parts.
+const CONCATENATION: u64 = 0x100;
 
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 const ARCH_SPECIFIC: u64 = 0x10_0000;
 const FAMILY_SPECIFIC: u64 = 0x20_0000;
+
+/// A range, and the start of a table of parts, are two 32-bit numbers.
+const SECOND: u64 = 4;
+const PAIR_SIZE: u64 = 8;
+const ALIGNMENT: u64 = 8;
+
+/// What to do about an entry of a kind that is not known here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unknown {
+    /// It may hold code that a link needs.
+    Refuse,
+    /// Only for finished code, which no link takes.
+    Skip,
+}
 
 pub fn is_fatbin(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
@@ -20,19 +59,16 @@ pub fn is_fatbin(bytes: &[u8]) -> bool {
 
 /// Each container's bytes, header included. `ld -r` leaves several back to back.
 pub fn containers(bytes: &[u8]) -> Parsed<Vec<&[u8]>> {
-    let mut rest = Fields {
-        bytes,
-        what: "fat binary",
-    };
+    let mut rest = Fields::new(bytes, "fat binary");
     let mut containers = Vec::new();
     while !rest.bytes.is_empty() {
         if !is_fatbin(rest.bytes) {
             return malformed("damaged fat binary: a container lacks its header");
         }
         let size = rest
-            .u16(6)?
+            .u16(CONTAINER_HEADER_SIZE)?
             .max(CONTAINER_HEADER.into())
-            .saturating_add(rest.u64(8)?);
+            .saturating_add(rest.u64(CONTAINER_ENTRIES_SIZE)?);
         containers.push(rest.slice(0, size)?);
         rest = rest.after_padded(size)?;
     }
@@ -40,93 +76,150 @@ pub fn containers(bytes: &[u8]) -> Parsed<Vec<&[u8]>> {
 }
 
 pub fn read(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
-    containers(bytes)?.into_iter().map(read_container).collect()
+    read_all(bytes, Unknown::Refuse)
+}
+
+pub(super) fn read_all(bytes: &[u8], unknown: Unknown) -> Parsed<Vec<TranslationUnit<'_>>> {
+    let read = |container| read_container(container, unknown);
+    containers(bytes)?.into_iter().map(read).collect()
 }
 
 /// A container without its header.
 pub fn entries(container: &[u8]) -> Parsed<&[u8]> {
-    let container = Fields {
-        bytes: container,
-        what: "fat binary",
-    };
-    Ok(container.from(container.u16(6)?)?.bytes)
+    let container = Fields::new(container, "fat binary");
+    Ok(container.from(container.u16(CONTAINER_HEADER_SIZE)?)?.bytes)
 }
 
-pub(super) fn read_container(bytes: &[u8]) -> Parsed<TranslationUnit<'_>> {
-    let mut entry = Fields {
-        bytes: entries(bytes)?,
-        what: "fat binary",
-    };
-    let mut module = TranslationUnit::default();
-    while !entry.bytes.is_empty() {
-        let header_size = entry.u32(4)?;
-        if header_size < MIN_ENTRY_HEADER {
+pub(super) fn read_container(bytes: &[u8], unknown: Unknown) -> Parsed<TranslationUnit<'_>> {
+    let mut rest = Fields::new(entries(bytes)?, "fat binary");
+    let mut unit = TranslationUnit::default();
+    while !rest.bytes.is_empty() {
+        let header_size = rest.u32(field::HEADER_SIZE)?;
+        if header_size < field::END {
             return malformed("damaged fat binary: an entry's header is too short");
         }
-        let stored = entry.slice(header_size, entry.u64(8)?)?;
-        let size = header_size + stored.len() as u64;
-        module.builds.extend(read_entry(
-            Fields {
-                bytes: entry.slice(0, size)?,
-                ..entry
-            },
-            stored,
-        )?);
-        entry = entry.from(size)?;
+        let entry = rest.first(header_size.saturating_add(rest.u64(field::PAYLOAD_SIZE)?))?;
+        match entry.u16(field::KIND)? {
+            CONCATENATION => read_parts(entry, unknown, &mut unit.builds)?,
+            kind => {
+                if let Some(format) = format_of(kind, unknown)? {
+                    unit.builds.push(build(format, entry, payload(entry)?)?);
+                }
+            }
+        }
+        rest = rest.from(entry.bytes.len() as u64)?;
     }
-    Ok(module)
+    Ok(unit)
 }
 
-fn read_entry<'a>(entry: Fields<'a>, stored: &'a [u8]) -> Parsed<Option<Build<'a>>> {
-    let format = match entry.u16(0)? {
-        1 => Format::Ptx,
-        2 => Format::Cubin,
-        8 => Format::NvidiaLto,
-        _ => return Ok(None),
-    };
-    let flags = entry.u64(40)?;
+fn format_of(kind: u64, unknown: Unknown) -> Parsed<Option<Format>> {
+    match kind {
+        PTX => Ok(Some(Format::Ptx)),
+        CUBIN => Ok(Some(Format::Cubin)),
+        LTO_IR => Ok(Some(Format::NvidiaLto)),
+        _ if unknown == Unknown::Skip => Ok(None),
+        _ => malformed(format!(
+            "its fat binary has an entry of unknown kind {kind:#x}, whose code would be lost"
+        )),
+    }
+}
+
+fn payload(entry: Fields<'_>) -> Parsed<Payload<'_>> {
+    let stored = entry.from(entry.u32(field::HEADER_SIZE)?)?;
+    let flags = entry.u64(field::FLAGS)?;
     // LTO-IR does not decode with the codec that its flags name.
-    let payload = if flags & (LZ4 | ZSTD) == 0 || format == Format::NvidiaLto {
-        Payload::Stored(stored)
-    } else {
-        let codec = if flags & LZ4 != 0 {
+    if flags & (LZ4 | ZSTD) == 0 || entry.u16(field::KIND)? == LTO_IR {
+        return Ok(Payload::Stored(stored.bytes));
+    }
+    Ok(Payload::Compressed {
+        codec: if flags & LZ4 != 0 {
             Codec::Lz4
         } else {
             Codec::Zstd
-        };
-        let bytes = Fields {
-            bytes: stored,
-            ..entry
-        }
-        .slice(0, entry.u32(16)?)?;
-        Payload::Compressed {
-            codec,
-            bytes,
-            size: entry.u64(56)?,
-        }
+        },
+        bytes: stored.slice(0, entry.u32(field::COMPRESSED_SIZE)?)?,
+        size: entry.u64(field::UNPACKED_SIZE)?,
+    })
+}
+
+/// `entry` is a whole entry, or the header of a part.
+fn build<'a>(format: Format, entry: Fields<'a>, payload: Payload<'a>) -> Parsed<Build<'a>> {
+    let flags = entry.u64(field::FLAGS)?;
+    let variant = if flags & ARCH_SPECIFIC != 0 {
+        SmVariant::Specific
+    } else if flags & FAMILY_SPECIFIC != 0 {
+        SmVariant::Family
+    } else {
+        SmVariant::Plain
     };
-    let variant = match (flags & ARCH_SPECIFIC, flags & FAMILY_SPECIFIC) {
-        (0, 0) => SmVariant::Plain,
-        (0, _) => SmVariant::Family,
-        _ => SmVariant::Specific,
+    let number = entry.u32(field::SM)? as u16;
+    let options = entry.u32(field::EXTRA)?;
+    let ptxas_options = if options != 0 && format == Format::Ptx {
+        entry.slice(entry.u32(options)?, entry.u32(options + SECOND)?)?
+    } else {
+        b""
     };
-    let ptxas_options = match entry.u32(20)? {
-        pair if pair != 0 && format == Format::Ptx => {
-            entry.slice(entry.u32(pair)?, entry.u32(pair + 4)?)?
-        }
-        _ => b"",
-    };
-    let label = Some(Target::Nvptx(Sm {
-        number: entry.u32(28)? as u16,
-        variant,
-    }));
-    Ok(Some(Build {
+    Ok(Build {
         format,
         payload,
-        label,
+        label: Some(Target::Nvptx(Sm { number, variant })),
         entry: entry.bytes,
         ptxas_options,
-    }))
+        part_header: b"",
+    })
+}
+
+/// The table has the number of parts and its own size, then a header for each part.
+fn read_parts<'a>(entry: Fields<'a>, unknown: Unknown, builds: &mut Vec<Build<'a>>) -> Parsed<()> {
+    let whole = payload(entry)?;
+    let table = entry.from(entry.u32(field::EXTRA)?)?;
+    let mut rest = table.first(table.u32(SECOND)?)?.from(PAIR_SIZE)?;
+    for _ in 0..table.u32(0)? {
+        let header = rest.first(part_header_size(rest)?)?;
+        rest = rest.from(header.bytes.len() as u64)?;
+        let Some(format) = format_of(header.u16(field::KIND)?, unknown)? else {
+            continue;
+        };
+        let payload = Payload::Part {
+            whole: Box::new(whole.clone()),
+            offset: header.u32(field::PART_OFFSET)?,
+            size: header.u64(field::PAYLOAD_SIZE)?,
+        };
+        builds.push(Build {
+            entry: entry.bytes,
+            part_header: header.bytes,
+            ..build(format, header, payload)?
+        });
+    }
+    if !rest.bytes.is_empty() {
+        return malformed("damaged fat binary: a concatenated entry has more than it lists");
+    }
+    Ok(())
+}
+
+/// A part's header does not state its size. It ends after the last of its strings.
+fn part_header_size(header: Fields) -> Parsed<u64> {
+    let mut size = field::END;
+    for range in [field::SOURCE_NAME, header.u32(field::EXTRA)?] {
+        if range != 0 {
+            let terminator = header.u32(range)? + header.u32(range + SECOND)?;
+            size = size.max(terminator + 1);
+        }
+    }
+    Ok(size.next_multiple_of(ALIGNMENT))
+}
+
+impl<'a> Build<'a> {
+    /// An entry that holds this build and no other, and that any nvlink can read.
+    pub fn entry_alone(&self) -> Parsed<Cow<'a, [u8]>> {
+        if self.part_header.is_empty() {
+            return Ok(Cow::Borrowed(self.entry));
+        }
+        let header_size = (self.part_header.len() as u32).to_le_bytes();
+        let mut entry = [self.part_header, &self.payload.bytes()?].concat();
+        entry[field::HEADER_SIZE as usize..][..header_size.len()].copy_from_slice(&header_size);
+        Ok(Cow::Owned(entry))
+    }
 }
 
 /// What stands before `size` bytes of entries.

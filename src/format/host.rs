@@ -1,51 +1,123 @@
 //! Host objects, and the device code that nvcc and clang embed in them.
 
+use super::bitcode::{self, Bitcode};
 use super::bytes::c_strings;
 use super::elf::{self, Elf};
-use super::nvcc::{self, CODE_SECTION, NamePattern, REFERENCE_SECTIONS};
-use super::{
-    Contents, FileKind, Parsed, Symbol, TranslationUnit, bitcode, bundle, fatbin, offload,
-};
+use super::joined::Origin;
+use super::kept::keep;
+use super::nvcc::{self, CODE_SECTION, ID_SECTION, NamePattern, REFERENCE_SECTIONS};
+use super::{Parsed, Symbol, TranslationUnit, bundle, fatbin, malformed, offload};
+use memchr::memmem;
+use object::LittleEndian as Le;
+use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64, STT_FILE};
 
-pub(super) fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
-    let kind = if elf::is_linked(bytes) {
-        FileKind::HostImage
+const OFFLOAD_SECTION: &str = ".llvm.offloading";
+/// clang lists here the kernels and variables that host code registers.
+const OFFLOAD_NAMES_SECTION: &str = ".llvm.rodata.offloading";
+const FINISHED_SECTION: &str = ".nv_fatbin";
+
+/// Whether these bytes, which are not device code, are code for some CPU.
+pub(super) fn is_object(bytes: &[u8]) -> bool {
+    elf::is_elf(bytes) || bitcode::is_bitcode(bytes)
+}
+
+/// The relocatable device code in a host object, host bitcode or a shared library.
+pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
+    if bitcode::is_bitcode(bytes) {
+        modules_in_bitcode(&Bitcode::parse(bytes)?)
+    } else if elf::is_64_bit_little_endian(bytes) {
+        modules_in_elf(&Elf::parse(bytes)?)
+    } else if names_a_device_section(bytes) {
+        malformed("it has device code, but is not a 64-bit little-endian object")
     } else {
-        FileKind::HostObject
-    };
-    let has_code = kind == FileKind::HostObject && elf::is_64_bit_little_endian(bytes);
-    Ok(Contents {
-        kind,
-        modules: if has_code {
-            embedded_modules(bytes)?
-        } else {
-            Vec::new()
-        },
+        Ok(Vec::new())
+    }
+}
+
+fn names_a_device_section(bytes: &[u8]) -> bool {
+    [
+        CODE_SECTION.as_bytes(),
+        OFFLOAD_SECTION.as_bytes(),
+        bundle::MAGIC,
+    ]
+    .iter()
+    .any(|name| memmem::find(bytes, name).is_some())
+}
+
+fn modules_in_elf<'a>(file: &Elf<'a>) -> Parsed<Vec<TranslationUnit<'a>>> {
+    let (mut modules, mut bundled) = (Vec::new(), Vec::new());
+    // The first section is a placeholder. Any other might hold code, so its name must be legible.
+    for section in file.table.iter().skip(1) {
+        let name = file.table.section_name(Le, section)?;
+        if name == CODE_SECTION.as_bytes() {
+            modules.extend(nvcc::modules(file, file.data(section)?)?);
+        } else if name == OFFLOAD_SECTION.as_bytes() {
+            modules.extend(offload::read(file.data(section)?, origin(file)?)?);
+        } else if let Some(id) = name.strip_prefix(bundle::MAGIC) {
+            bundled.push((id, file.data(section)?));
+        }
+    }
+    modules.extend(bundle::read_sections(&bundled)?);
+    Ok(modules)
+}
+
+/// A compiler writes one file symbol, and `ld -r` keeps that of each input.
+fn origin(file: &Elf) -> Parsed<Origin> {
+    let symbols = file.symbol_table()?;
+    let sources = symbols.iter().filter(|symbol| symbol.st_type() == STT_FILE);
+    Ok(if sources.count() == 1 {
+        Origin::OneCompilation
+    } else {
+        Origin::Unknown
     })
 }
 
-/// The relocatable device code in a host object or shared library.
-pub fn embedded_modules(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
-    let file = Elf::parse(bytes)?;
-    let (mut modules, mut bundled) = (Vec::new(), TranslationUnit::default());
-    for (name, section) in file.sections() {
-        if name == CODE_SECTION.as_bytes() {
-            modules.extend(nvcc::modules(&file, file.data(section)?)?);
-        } else if name == b".llvm.offloading" {
-            modules.extend(offload::read(file.data(section)?)?);
-        } else if let Some(id) = name.strip_prefix(bundle::MAGIC) {
-            bundled
-                .builds
-                .extend(bundle::read_entry(id, file.data(section)?)?);
+fn modules_in_bitcode(file: &Bitcode) -> Parsed<Vec<TranslationUnit<'static>>> {
+    let (mut modules, mut code, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    for data in file.section_data(&[OFFLOAD_SECTION, CODE_SECTION, ID_SECTION])? {
+        match data.section {
+            CODE_SECTION => code.extend(data.bytes),
+            ID_SECTION => ids.extend(data.bytes),
+            _ => {
+                for unit in offload::read(&data.bytes, Origin::OneCompilation)? {
+                    modules.push(unit.detached()?);
+                }
+            }
         }
     }
-    modules.extend(Some(bundled).filter(|module| !module.builds.is_empty()));
+    if !code.is_empty() {
+        let machine = machine(&file.triple()?)?;
+        modules.extend(nvcc::modules_in_bitcode(machine, keep(code), keep(ids))?);
+    }
     Ok(modules)
+}
+
+/// The ELF machine of a host that CUDA runs on.
+fn machine(triple: &str) -> Parsed<u16> {
+    match triple.split('-').next() {
+        Some("x86_64") => Ok(EM_X86_64.0),
+        Some("aarch64" | "arm64") => Ok(EM_AARCH64.0),
+        Some("powerpc64le" | "ppc64le") => Ok(EM_PPC64.0),
+        _ => malformed(format!("it has CUDA code, but is for the host {triple}")),
+    }
 }
 
 /// The finished device code in a host file, which no link can use.
 pub fn finished_modules(bytes: &[u8]) -> Parsed<Vec<TranslationUnit<'_>>> {
-    fatbin::read(Elf::parse(bytes)?.section(".nv_fatbin")?)
+    let code = if bitcode::is_bitcode(bytes) {
+        bitcode_section(bytes, FINISHED_SECTION)?
+    } else {
+        Elf::parse(bytes)?.section(FINISHED_SECTION)?
+    };
+    fatbin::read_all(code, fatbin::Unknown::Skip)
+}
+
+/// What a section will hold once this bitcode is compiled.
+fn bitcode_section(bytes: &[u8], name: &'static str) -> Parsed<&'static [u8]> {
+    let variables = Bitcode::parse(bytes)?.section_data(&[name])?;
+    Ok(keep(
+        variables.into_iter().flat_map(|data| data.bytes).collect(),
+    ))
 }
 
 /// Distributions install scripts such as `GROUP ( libc.so.6 ... )` under the names of libraries.
@@ -56,6 +128,9 @@ pub fn is_linker_script(bytes: &[u8]) -> bool {
 
 /// A quick check that reads only the names of sections.
 pub fn has_nvcc_code(bytes: &[u8]) -> bool {
+    if bitcode::is_bitcode(bytes) {
+        return Bitcode::parse(bytes).and_then(|file| file.has_section(CODE_SECTION)) == Ok(true);
+    }
     !elf::is_linked(bytes)
         && Elf::parse(bytes)
             .and_then(|file| file.section(CODE_SECTION))
@@ -65,7 +140,7 @@ pub fn has_nvcc_code(bytes: &[u8]) -> bool {
 /// The host's own symbols, from ELF or bitcode.
 pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
     if bitcode::is_bitcode(bytes) {
-        bitcode::Bitcode::parse(bytes)?.symbols()
+        Bitcode::parse(bytes)?.symbols()
     } else {
         Elf::parse(bytes)?.global_symbols(|_| false)
     }
@@ -73,11 +148,15 @@ pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
 
 /// The kernels and variables that a host object names.
 pub fn device_references(bytes: &[u8]) -> Parsed<Vec<NamePattern<'_>>> {
+    if bitcode::is_bitcode(bytes) {
+        let names = bitcode_section(bytes, OFFLOAD_NAMES_SECTION)?;
+        return Ok(c_strings(names).map(NamePattern).collect());
+    }
     let file = Elf::parse(bytes)?;
     let mut patterns = Vec::new();
     for name in REFERENCE_SECTIONS
         .into_iter()
-        .chain([".llvm.rodata.offloading"])
+        .chain([OFFLOAD_NAMES_SECTION])
     {
         patterns.extend(c_strings(file.section(name)?).map(NamePattern));
     }

@@ -9,6 +9,9 @@ pub mod cubin;
 pub mod elf;
 pub mod fatbin;
 pub mod host;
+mod identify;
+mod joined;
+mod kept;
 pub mod nvcc;
 mod offload;
 pub mod ptx;
@@ -16,6 +19,7 @@ pub mod spirv;
 mod symbol;
 
 pub use compressed::Payload;
+pub use identify::identify;
 pub use symbol::{Binding, Symbol, SymbolKind, demangle};
 
 use crate::base::target::{Target, Vendor};
@@ -122,10 +126,13 @@ pub struct Build<'a> {
     pub payload: Payload<'a>,
     /// The architecture that its container states.
     pub label: Option<Target>,
-    /// Its entry in a fat binary, header and all; empty if it is from elsewhere.
+    /// Its entry in a fat binary, header and all; empty if it is from elsewhere. After
+    /// `nvcc --concat` other builds share it: see [`Self::entry_alone`].
     pub entry: &'a [u8],
     /// The ptxas options that nvcc recorded beside PTX.
     pub ptxas_options: &'a [u8],
+    /// Its own header within a shared entry; otherwise empty.
+    part_header: &'a [u8],
 }
 
 impl<'a> Build<'a> {
@@ -136,6 +143,7 @@ impl<'a> Build<'a> {
             label,
             entry: b"",
             ptxas_options: b"",
+            part_header: b"",
         }
     }
 
@@ -152,6 +160,27 @@ impl<'a> Build<'a> {
 pub struct TranslationUnit<'a> {
     pub builds: Vec<Build<'a>>,
     pub nvcc: Option<Box<nvcc::NvccModule<'a>>>,
+}
+
+impl<'a> TranslationUnit<'a> {
+    fn of(build: Build<'a>) -> Self {
+        Self {
+            builds: vec![build],
+            nvcc: None,
+        }
+    }
+
+    /// A copy that outlives the decoded bytes that it was read from. It leaves any fat binary behind.
+    fn detached(self) -> Parsed<TranslationUnit<'static>> {
+        let mut unit = TranslationUnit::default();
+        for build in self.builds {
+            unit.builds.push(Build {
+                payload: Payload::Unpacked(build.payload.bytes()?.into_owned()),
+                ..Build::stored(build.format, b"", build.label)
+            });
+        }
+        Ok(unit)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,41 +203,22 @@ pub struct Contents<'a> {
 pub fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
     let contents = |kind, modules| Ok(Contents { kind, modules });
     if let Some(format) = identify(bytes)? {
-        let builds = vec![Build::stored(format, bytes, None)];
-        contents(
-            FileKind::Device,
-            vec![TranslationUnit { builds, nvcc: None }],
-        )
-    } else if elf::is_elf(bytes) {
-        host::read(bytes)
-    } else if bitcode::is_bitcode(bytes) {
-        contents(FileKind::HostObject, Vec::new())
+        let unit = TranslationUnit::of(Build::stored(format, bytes, None));
+        contents(FileKind::Device, vec![unit])
+    } else if elf::is_linked(bytes) {
+        contents(FileKind::HostImage, Vec::new())
+    } else if host::is_object(bytes) {
+        contents(FileKind::HostObject, host::embedded_modules(bytes)?)
     } else if fatbin::is_fatbin(bytes) {
         contents(FileKind::Device, fatbin::read(bytes)?)
     } else if offload::is_offload_binary(bytes) {
-        contents(FileKind::Device, offload::read(bytes)?)
+        contents(
+            FileKind::Device,
+            offload::read(bytes, joined::Origin::Unknown)?,
+        )
     } else if bundle::is_bundle(bytes) {
-        contents(FileKind::Device, vec![bundle::read(bytes)?])
+        contents(FileKind::Device, bundle::read(bytes)?)
     } else {
         contents(FileKind::Unrecognised, Vec::new())
     }
-}
-
-/// The format of bare device code. Containers and host code have none.
-pub fn identify(bytes: &[u8]) -> Parsed<Option<Format>> {
-    Ok(if elf::is_elf(bytes) {
-        match elf::machine(bytes)? {
-            cubin::MACHINE => Some(Format::Cubin),
-            amdgpu::MACHINE => Some(Format::AmdgpuObject),
-            _ => None,
-        }
-    } else if bitcode::is_bitcode(bytes) {
-        Vendor::from_triple(&bitcode::Bitcode::parse(bytes)?.triple()?).map(Format::Bitcode)
-    } else if spirv::is_spirv(bytes) {
-        Some(Format::Spirv)
-    } else if bytes.starts_with(b"\xED\x43\x4E\x7F") {
-        Some(Format::NvidiaLto)
-    } else {
-        ptx::is_ptx(bytes).then_some(Format::Ptx)
-    })
 }

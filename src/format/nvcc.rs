@@ -6,9 +6,12 @@ use super::{Parsed, Symbol, SymbolKind, TranslationUnit, fatbin, malformed};
 use foldhash::HashSet;
 
 pub(super) const CODE_SECTION: &str = "__nv_relfatbin";
-const ID_SECTION: &str = "__nv_module_id";
+pub(super) const ID_SECTION: &str = "__nv_module_id";
 /// nvlink ignores an object that lacks this section.
 const WRAPPER_SECTION: &str = ".nvFatBinSegment";
+/// What that section holds: a magic number, version 1, and two pointers.
+const UNRELOCATED_WRAPPER: &[u8; 24] =
+    b"\xB1\x43\x62\x46\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
 /// nvcc lists what host code names: kernels, variables and constants, external and internal.
 pub(super) const REFERENCE_SECTIONS: [&str; 6] = [
     ".nvHRKE", ".nvHRKI", ".nvHRDE", ".nvHRDI", ".nvHRCE", ".nvHRCI",
@@ -45,7 +48,29 @@ pub struct HostSide<'a> {
 
 /// `code` is the file's [`CODE_SECTION`].
 pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<TranslationUnit<'a>>> {
-    let (host, mut ids) = (HostSide::read(file)?, c_strings(file.section(ID_SECTION)?));
+    with_ids(code, file.section(ID_SECTION)?, &HostSide::read(file)?)
+}
+
+/// The same for host bitcode, which clang writes under `-flto`. It lists no references.
+pub(super) fn modules_in_bitcode<'a>(
+    machine: u16,
+    code: &'a [u8],
+    ids: &'a [u8],
+) -> Parsed<Vec<TranslationUnit<'a>>> {
+    let host = HostSide {
+        machine,
+        wrapper: UNRELOCATED_WRAPPER,
+        ..HostSide::default()
+    };
+    with_ids(code, ids, &host)
+}
+
+fn with_ids<'a>(
+    code: &'a [u8],
+    ids: &'a [u8],
+    host: &HostSide<'a>,
+) -> Parsed<Vec<TranslationUnit<'a>>> {
+    let mut ids = c_strings(ids);
     let module = |container| {
         let Some(id) = ids.find(|id| !id.starts_with(LINKED_PREFIX) && *id != FINISHED_ID) else {
             return malformed("its device code lacks a module id");
@@ -60,7 +85,7 @@ pub(super) fn modules<'a>(file: &Elf<'a>, code: &'a [u8]) -> Parsed<Vec<Translat
         };
         Ok(TranslationUnit {
             nvcc: Some(Box::new(nvcc)),
-            ..fatbin::read_container(container)?
+            ..fatbin::read_container(container, fatbin::Unknown::Refuse)?
         })
     };
     fatbin::containers(code)?.into_iter().map(module).collect()

@@ -5,26 +5,48 @@ use foldhash::HashSet;
 use rspirv::dr::Operand;
 use rspirv::spirv::{Decoration, LinkageType, MAGIC_NUMBER, Op};
 
+const WORD_SIZE: usize = 4;
+const HEADER_WORDS: usize = 5;
+
+/// An instruction's first word has its length in words, and its opcode.
+fn length_and_opcode(first: u32) -> (usize, u32) {
+    ((first >> u16::BITS) as usize, first & u32::from(u16::MAX))
+}
+
 pub fn is_spirv(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC_NUMBER.to_le_bytes())
+}
+
+/// The size of the module that `bytes` start with. It ends at padding, or at the next one's header.
+pub(super) fn size_of_first(bytes: &[u8]) -> usize {
+    let mut size = HEADER_WORDS * WORD_SIZE;
+    while let Some(word) = bytes.get(size..).and_then(<[u8]>::first_chunk) {
+        let (length, _) = length_and_opcode(u32::from_le_bytes(*word));
+        if length == 0 || is_spirv(word) {
+            break;
+        }
+        size += length * WORD_SIZE;
+    }
+    size
 }
 
 /// The instructions that declare symbols, as a module of their own, and the ids of the functions.
 ///
 /// rspirv refuses a module with an instruction that it does not know, and panics on one whose length is wrong.
 fn declarations(bytes: &[u8]) -> Option<(Vec<u32>, HashSet<u32>)> {
-    const HEADER_WORDS: usize = 5;
-    let (words, []) = bytes.as_chunks::<4>() else {
+    let (words, []) = bytes.as_chunks::<WORD_SIZE>() else {
         return None;
     };
     let words: Vec<u32> = words.iter().map(|word| u32::from_le_bytes(*word)).collect();
     let (header, mut rest) = words.split_at_checked(HEADER_WORDS)?;
     let (mut kept, mut functions) = (header.to_vec(), HashSet::default());
     while let Some(first) = rest.first() {
-        let (instruction, after) = rest
-            .split_at_checked((first >> 16) as usize)
-            .filter(|(taken, _)| !taken.is_empty())?;
-        match Op::from_u32(first & 0xffff) {
+        let (length, opcode) = length_and_opcode(*first);
+        if length == 0 {
+            return None;
+        }
+        let (instruction, after) = rest.split_at_checked(length)?;
+        match Op::from_u32(opcode) {
             Some(Op::EntryPoint) => kept.extend(instruction),
             Some(Op::Decorate) if *instruction.get(2)? == Decoration::LinkageAttributes as u32 => {
                 kept.extend(instruction)

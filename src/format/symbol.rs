@@ -81,13 +81,11 @@ pub fn demangle(name: &[u8]) -> String {
             return readable;
         }
     }
-    text.starts_with("_Z")
-        .then(|| {
-            cpp_demangle::Symbol::new(text.as_bytes())
-                .ok()?
-                .demangle()
-                .ok()
-        })
-        .flatten()
-        .unwrap_or_else(|| text.to_owned())
+    if text.starts_with("_Z")
+        && let Ok(symbol) = cpp_demangle::Symbol::new(text.as_bytes())
+        && let Ok(readable) = symbol.demangle()
+    {
+        return readable;
+    }
+    text.to_owned()
 }

@@ -56,33 +56,30 @@ pub struct DeviceLink {
 /// The build for `target`, in nvlink's order: the newest architecture, then machine code before
 /// anything to compile, then the `a` and `f` variants. So PTX for sm_86 beats a cubin for sm_80.
 /// Under `-dlto`, nvlink prefers LTO-IR; without it, it cannot use that at all.
+///
+/// An `a` build is the last resort for a target without that suffix. nvlink 13.0 takes it, but
+/// later ones pass over it in silence.
 pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -> Option<usize> {
     let usable = |build: &Build| {
         build.format.fits(build.label.as_ref(), target)
             && (device_lto || build.format != Format::NvidiaLto)
     };
-    let sm = |build: &Build| {
-        if let Some(Target::Nvptx(sm)) = build.label {
-            sm.number
-        } else {
-            0
-        }
+    let rank = |build: &Build| {
+        let (every_nvlink_takes_it, sm) = match (&build.label, target) {
+            (Some(Target::Nvptx(code)), Target::Nvptx(sm)) => (sm.always_takes(*code), code.number),
+            _ => (true, 0),
+        };
+        (
+            every_nvlink_takes_it,
+            build.format == Format::NvidiaLto,
+            sm,
+            build.format.is_machine_code(),
+        )
     };
-    let builds = module
-        .builds
-        .iter()
-        .enumerate()
-        .rev()
-        .filter(|(_, build)| usable(build));
+    let builds = module.builds.iter().enumerate().rev();
     builds
-        .max_by_key(|(_, build)| {
-            (
-                build.format == Format::NvidiaLto,
-                sm(build),
-                build.format.is_machine_code(),
-                &build.label,
-            )
-        })
+        .filter(|(_, build)| usable(build))
+        .max_by_key(|(_, build)| (rank(build), &build.label))
         .map(|(position, _)| position)
 }
 

@@ -46,13 +46,12 @@ impl TargetId {
 
     pub fn parse(name: &str) -> Option<Self> {
         let mut parts = name.split(':');
-        let is_processor = |name: &&str| {
-            name.starts_with("gfx")
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        };
-        let mut id = Self::new(parts.next().filter(is_processor)?);
+        let processor = parts.next()?;
+        let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+        if !processor.starts_with("gfx") || !processor.bytes().all(is_name_byte) {
+            return None;
+        }
+        let mut id = Self::new(processor);
         for part in parts {
             let (feature, sign) = part.split_at_checked(part.len().checked_sub(1)?)?;
             id.set(feature, sign)?;

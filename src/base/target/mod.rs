@@ -19,8 +19,10 @@ impl Vendor {
     /// Takes a whole triple or its first part. Host triples have no vendor.
     pub fn from_triple(triple: &str) -> Option<Self> {
         match triple.split('-').next()? {
-            "nvptx64" | "nvptx" => Some(Self::Nvidia),
+            "nvptx64" => Some(Self::Nvidia),
             "amdgcn" => Some(Self::Amd),
+            // LLVM 23 has a second spelling, with the processor in it: `amdgpu9.0a`.
+            arch if arch.starts_with("amdgpu") => Some(Self::Amd),
             arch if arch.starts_with("spirv") => Some(Self::Spirv),
             _ => None,
         }

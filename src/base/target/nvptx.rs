@@ -54,6 +54,12 @@ impl Sm {
             || (code.variant != SmVariant::Specific && shares_code && self.follows_in_family(code))
     }
 
+    /// Whether every nvlink takes code that otherwise fits. From 13.1 on, it takes an `a` build
+    /// only for that very architecture.
+    pub fn always_takes(self, code: Self) -> bool {
+        code.variant != SmVariant::Specific || self == code
+    }
+
     /// Whether ptxas assembles PTX with this `.target` for this architecture.
     pub fn assembles_ptx(self, code: Self) -> bool {
         match code.variant {

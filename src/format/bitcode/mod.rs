@@ -1,104 +1,81 @@
 //! LLVM bitcode, read without LLVM.
 
+mod annotations;
+mod attributes;
+mod file;
+mod global;
 mod module;
+mod sections;
 mod stream;
+mod symbol_table;
 
+pub use file::is_bitcode;
 pub use module::Description;
+pub use sections::SectionData;
 
-use super::bytes::Fields;
-use super::{Binding, Parsed, Symbol, SymbolKind, malformed};
-use stream::{Block, Entry, damaged};
+use super::{Parsed, Symbol, malformed};
+use file::File;
+use module::Preamble;
+use stream::damaged;
+use symbol_table::SymbolTable;
 
-const MAGIC: &[u8] = b"BC\xC0\xDE";
-const MODULE_BLOCK: u64 = 8;
-const IDENTIFICATION_BLOCK: u64 = 13;
-const STRING_TABLE_BLOCK: u64 = 23;
-const SYMBOL_TABLE_BLOCK: u64 = 25;
+/// From this version of LLVM on, only a calling convention makes a kernel.
+const FIRST_WITHOUT_KERNEL_METADATA: u32 = 21;
 
-// The layout of version 3 of the symbol table, in bytes.
-const SYMBOL_TABLE_VERSION: u64 = 3;
-const SYMBOLS_RANGE: u64 = 28;
-const TRIPLE_STRING: u64 = 44;
-const SYMBOL_SIZE: u64 = 24;
-
-const VISIBILITY: u64 = 3;
-const HIDDEN: u64 = 1;
-const UNDEFINED: u64 = 1 << 3;
-const WEAK: u64 = 1 << 4;
-const COMMON: u64 = 1 << 5;
-const MAY_OMIT: u64 = 1 << 9;
-const GLOBAL: u64 = 1 << 10;
-const FORMAT_SPECIFIC: u64 = 1 << 11;
-const EXECUTABLE: u64 = 1 << 13;
-
-pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC)
+/// The size of the bitcode file that `bytes` start with.
+pub(super) fn size_of_first(bytes: &[u8]) -> Parsed<usize> {
+    Ok(File::first(bytes)?.size)
 }
 
 pub struct Bitcode<'a> {
-    identification: Option<Block<'a>>,
-    module: Block<'a>,
-    strings: Fields<'a>,
-    /// Missing from modules without a data layout, and from those with module-level assembly.
-    symbol_table: Option<Fields<'a>>,
+    /// It has at least one module. `-fsplit-lto-unit` makes two.
+    file: File<'a>,
+    /// Missing before LLVM 5, without a data layout, and with module-level assembly for a GPU.
+    symbol_table: Option<SymbolTable<'a>>,
 }
 
 impl<'a> Bitcode<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
-        let mut top = Block::new(bytes.strip_prefix(MAGIC).ok_or_else(damaged)?, 2);
-        let (mut identification, mut module, mut strings, mut symbol_table) =
-            (None, None, None, None);
-        // Archives and sections pad the end with less than a block.
-        while top.bits_left() > 64 {
-            let Some(Entry::Block(id, mut block)) = top.next_entry()? else {
-                break;
-            };
-            let mut blob = || {
-                block.next_record().map(|_| {
-                    Some(Fields {
-                        bytes: block.blob,
-                        what: "bitcode symbol table",
-                    })
-                })
-            };
-            match id {
-                STRING_TABLE_BLOCK => strings = blob()?,
-                SYMBOL_TABLE_BLOCK => symbol_table = blob()?,
-                IDENTIFICATION_BLOCK => identification = Some(block),
-                MODULE_BLOCK if module.is_some() => {
-                    return malformed(
-                        "bitcode with several modules; compile it without -fsplit-lto-unit",
-                    );
-                }
-                MODULE_BLOCK => module = Some(block),
-                _ => {}
-            }
+        let file = File::first(bytes)?;
+        let strings = file.modules.first().ok_or_else(damaged)?.strings;
+        if !file::is_padding(&bytes[file.size..]) {
+            return malformed("damaged bitcode: other data follows its end");
         }
-        Ok(Self {
-            identification,
-            module: module.ok_or_else(damaged)?,
-            strings: strings.ok_or_else(damaged)?,
-            symbol_table: symbol_table.filter(|table| table.u32(0) == Ok(SYMBOL_TABLE_VERSION)),
-        })
+        let symbol_table = match (file.symbol_table, strings) {
+            (Some(table), Some(strings)) => SymbolTable::new(table, strings, file.modules.len()),
+            _ => None,
+        };
+        Ok(Self { file, symbol_table })
     }
 
-    fn string(&self, table: Fields, offset: u64) -> Parsed<&'a [u8]> {
-        self.strings
-            .slice(table.u32(offset)?, table.u32(offset + 4)?)
+    pub(super) fn has_several_modules(&self) -> bool {
+        self.file.modules.len() > 1
+    }
+
+    fn preamble(&self) -> Parsed<Preamble> {
+        Preamble::read(&self.file.modules[0])
     }
 
     pub fn triple(&self) -> Parsed<String> {
         match self.symbol_table {
-            Some(table) => {
-                Ok(String::from_utf8_lossy(self.string(table, TRIPLE_STRING)?).into_owned())
-            }
-            None => Ok(self.describe()?.triple),
+            Some(table) => Ok(String::from_utf8_lossy(table.triple()?).into_owned()),
+            None => Ok(self.preamble()?.triple),
         }
+    }
+
+    /// Whether it has module-level assembly. This reads only a few records.
+    pub fn has_assembly(&self) -> Parsed<bool> {
+        Ok(self.preamble()?.has_assembly)
+    }
+
+    /// The file that it was compiled from; empty if it does not say.
+    pub(super) fn source_name(&self) -> Parsed<String> {
+        Ok(self.preamble()?.source_name)
     }
 
     /// The major version of the LLVM that wrote this, if it says.
     pub fn llvm_version(&self) -> Option<u32> {
-        let mut block = self.identification.clone()?;
+        let mut block = self.file.identification.clone()?;
         block.next_record().ok()??;
         stream::text(&block.operands)
             .strip_prefix("LLVM")?
@@ -108,41 +85,48 @@ impl<'a> Bitcode<'a> {
             .ok()
     }
 
-    /// Kernels show as functions here; [`Self::describe`] tells them apart.
+    /// Kernels may show as functions here; [`Self::describe`] tells them apart.
     pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
-        let Some(table) = self.symbol_table else {
-            return Ok(self.describe()?.symbols);
-        };
-        let entries = table.from(table.u32(SYMBOLS_RANGE)?)?;
+        if let Some(table) = self.symbol_table {
+            return table.symbols();
+        }
         let mut symbols = Vec::new();
-        for at in (0..table.u32(SYMBOLS_RANGE + 4)?).map(|index| index * SYMBOL_SIZE) {
-            let flags = entries.u32(at + 20)?;
-            if flags & (GLOBAL | FORMAT_SPECIFIC) != GLOBAL {
-                continue;
-            }
-            let binding = if flags & COMMON != 0 {
-                Binding::Common
-            } else {
-                Binding::new(flags & UNDEFINED == 0, flags & WEAK != 0)
-            };
-            let kind = if flags & EXECUTABLE != 0 {
-                SymbolKind::Function
-            } else {
-                SymbolKind::Variable
-            };
-            symbols.push(Symbol {
-                hidden: flags & VISIBILITY == HIDDEN,
-                copyable: flags & MAY_OMIT != 0,
-                ..Symbol::new(self.string(entries, at)?, binding, kind)
-            });
+        for module in &self.file.modules {
+            symbols.extend(module::describe(module, self.may_annotate_kernels())?.symbols);
         }
         Ok(symbols)
     }
 
-    /// Reads the module's own records, which is slower than reading its symbol table.
+    /// Reads the first module's own records, which is slower than reading the symbol table.
     pub fn describe(&self) -> Parsed<Description<'a>> {
-        // Before LLVM 21 a kernel could be marked by metadata alone.
-        let annotated = self.llvm_version().is_none_or(|version| version < 21);
-        module::describe(self.module.clone(), self.strings, annotated)
+        module::describe(&self.file.modules[0], self.may_annotate_kernels())
+    }
+
+    fn may_annotate_kernels(&self) -> bool {
+        self.llvm_version()
+            .is_none_or(|version| version < FIRST_WITHOUT_KERNEL_METADATA)
+    }
+
+    /// Whether a global lies in this section. This reads only a few records.
+    pub(super) fn has_section(&self, name: &str) -> Parsed<bool> {
+        for module in &self.file.modules {
+            if Preamble::read(module)?
+                .sections
+                .iter()
+                .any(|own| own == name)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The contents of each variable in one of these sections. They must be arrays of bytes.
+    pub(super) fn section_data(&self, names: &[&'static str]) -> Parsed<Vec<SectionData>> {
+        let mut found = Vec::new();
+        for module in &self.file.modules {
+            found.extend(sections::read(module, names)?);
+        }
+        Ok(found)
     }
 }

@@ -6,6 +6,25 @@ const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
 const DEFINE_ABBREVIATION: u64 = 2;
 const UNABBREVIATED: u64 = 3;
+const FIRST_ABBREVIATION: u64 = 4;
+
+// How an abbreviation's operand is encoded.
+const FIXED: u64 = 1;
+const VARIABLE: u64 = 2;
+const ARRAY: u64 = 3;
+const CHAR6: u64 = 4;
+const BLOB: u64 = 5;
+
+// The widths of the stream's own fields, in bits.
+const WORD: u32 = 32;
+const BLOCK_ID_WIDTH: u32 = 8;
+const ID_WIDTH_WIDTH: u32 = 4;
+const OPERAND_COUNT_WIDTH: u32 = 5;
+const LITERAL_WIDTH: u32 = 8;
+const ENCODING_WIDTH: u32 = 3;
+const ENCODING_DATA_WIDTH: u32 = 5;
+const DEFAULT_WIDTH: u32 = 6;
+const CHAR6_WIDTH: u32 = 6;
 
 pub fn damaged() -> Malformed {
     Malformed("truncated or damaged bitcode".into())
@@ -28,8 +47,44 @@ pub enum Entry<'a> {
     Record(u64),
 }
 
-/// A cursor in one block. Abbreviations from BLOCKINFO are not applied: LLVM declares those only
-/// for functions, constants and value names, which linking never reads.
+/// The abbreviations that a module declares for all blocks of a kind. LLVM declares them only for
+/// functions, constants and value names.
+#[derive(Default)]
+pub struct BlockInfo(Vec<(u64, Vec<Operand>)>);
+
+impl BlockInfo {
+    pub fn read(mut block: Block) -> Parsed<Self> {
+        const SET_BLOCK_ID: u64 = 1;
+        let (mut info, mut subject) = (Self::default(), None);
+        loop {
+            match block.fixed(block.id_width)? {
+                END_BLOCK => return Ok(info),
+                DEFINE_ABBREVIATION => {
+                    let subject = subject.ok_or_else(damaged)?;
+                    info.0.push((subject, block.read_abbreviation()?));
+                }
+                UNABBREVIATED => {
+                    if block.read_record(UNABBREVIATED)? == SET_BLOCK_ID {
+                        subject = Some(block.operand(0)?);
+                    }
+                }
+                _ => return Err(damaged()),
+            }
+        }
+    }
+
+    /// Prepares an unread block of kind `id`.
+    pub fn apply<'a>(&self, id: u64, mut block: Block<'a>) -> Block<'a> {
+        for (subject, abbreviation) in &self.0 {
+            if *subject == id {
+                block.abbreviations.push(abbreviation.clone());
+            }
+        }
+        block
+    }
+}
+
+/// A cursor in one block.
 #[derive(Clone)]
 pub struct Block<'a> {
     bytes: &'a [u8],
@@ -52,15 +107,20 @@ impl<'a> Block<'a> {
         }
     }
 
-    pub fn bits_left(&self) -> usize {
+    /// What is unread, from the byte that the cursor is in.
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes.get(self.position / 8..).unwrap_or_default()
+    }
+
+    fn bits_left(&self) -> usize {
         (self.bytes.len() * 8).saturating_sub(self.position)
     }
 
     pub fn fixed(&mut self, width: u32) -> Parsed<u64> {
-        if width > 32 || width as usize > self.bits_left() {
+        if width > WORD || width as usize > self.bits_left() {
             return Err(damaged());
         }
-        let rest = &self.bytes[self.position / 8..];
+        let rest = self.rest();
         let word = match rest.first_chunk::<8>() {
             Some(word) => u64::from_le_bytes(*word),
             None => rest
@@ -88,13 +148,15 @@ impl<'a> Block<'a> {
 
     /// A count of things that each take at least a bit.
     fn count(&mut self, width: u32) -> Parsed<u64> {
-        Some(self.variable(width)?)
-            .filter(|count| *count <= self.bits_left() as u64)
-            .ok_or_else(damaged)
+        let count = self.variable(width)?;
+        if count > self.bits_left() as u64 {
+            return Err(damaged());
+        }
+        Ok(count)
     }
 
     fn align(&mut self) {
-        self.position = self.position.next_multiple_of(32);
+        self.position = self.position.next_multiple_of(WORD as usize);
     }
 
     fn take_bytes(&mut self, length: u64) -> Parsed<&'a [u8]> {
@@ -114,13 +176,18 @@ impl<'a> Block<'a> {
             match self.fixed(self.id_width)? {
                 END_BLOCK => return Ok(None),
                 ENTER_BLOCK => {
-                    let (id, id_width) = (self.variable(8)?, self.variable(4)?);
+                    let id = self.variable(BLOCK_ID_WIDTH)?;
+                    let id_width = self.variable(ID_WIDTH_WIDTH)?;
+                    let id_width = u32::try_from(id_width).map_err(|_| damaged())?;
                     self.align();
-                    let words = self.fixed(32)?;
-                    let inner = Self::new(self.take_bytes(words * 4)?, id_width.min(33) as u32);
+                    let size = self.fixed(WORD)? * u64::from(WORD / 8);
+                    let inner = Self::new(self.take_bytes(size)?, id_width);
                     return Ok(Some(Entry::Block(id, inner)));
                 }
-                DEFINE_ABBREVIATION => self.define_abbreviation()?,
+                DEFINE_ABBREVIATION => {
+                    let abbreviation = self.read_abbreviation()?;
+                    self.abbreviations.push(abbreviation);
+                }
                 id => return self.read_record(id).map(|code| Some(Entry::Record(code))),
             }
         }
@@ -136,42 +203,47 @@ impl<'a> Block<'a> {
         Ok(None)
     }
 
-    fn define_abbreviation(&mut self) -> Parsed<()> {
-        let mut operands = Vec::new();
-        for _ in 0..self.count(5)? {
-            let is_literal = self.fixed(1)? == 1;
-            operands.push(match if is_literal { 0 } else { self.fixed(3)? } {
-                0 if is_literal => Operand::Literal(self.variable(8)?),
-                encoding @ (1 | 2) => match (encoding, self.variable(5)?) {
-                    (_, 0) => Operand::Literal(0),
-                    (1, width @ ..=32) => Operand::Fixed(width as u32),
-                    (2, width @ 2..=32) => Operand::Variable(width as u32),
-                    _ => return Err(damaged()),
-                },
-                3 => Operand::Array,
-                4 => Operand::Char6,
-                5 => Operand::Blob,
-                _ => return Err(damaged()),
-            });
+    fn read_abbreviation(&mut self) -> Parsed<Vec<Operand>> {
+        let count = self.count(OPERAND_COUNT_WIDTH)?;
+        (0..count).map(|_| self.read_operand_encoding()).collect()
+    }
+
+    fn read_operand_encoding(&mut self) -> Parsed<Operand> {
+        let is_literal = self.fixed(1)? == 1;
+        if is_literal {
+            return Ok(Operand::Literal(self.variable(LITERAL_WIDTH)?));
         }
-        self.abbreviations.push(operands);
-        Ok(())
+        Ok(match self.fixed(ENCODING_WIDTH)? {
+            encoding @ (FIXED | VARIABLE) => {
+                let width = u32::try_from(self.variable(ENCODING_DATA_WIDTH)?);
+                match (encoding, width) {
+                    (_, Ok(0)) => Operand::Literal(0),
+                    (FIXED, Ok(width @ ..=WORD)) => Operand::Fixed(width),
+                    (VARIABLE, Ok(width @ 2..=WORD)) => Operand::Variable(width),
+                    _ => return Err(damaged()),
+                }
+            }
+            ARRAY => Operand::Array,
+            CHAR6 => Operand::Char6,
+            BLOB => Operand::Blob,
+            _ => return Err(damaged()),
+        })
     }
 
     fn scalar(&mut self, operand: Operand) -> Parsed<u64> {
-        const CHAR6: &[u8; 64] =
+        const ALPHABET: &[u8; 64] =
             b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match operand {
             Operand::Literal(value) => Ok(value),
             Operand::Fixed(width) => self.fixed(width),
             Operand::Variable(width) => self.variable(width),
-            Operand::Char6 => Ok(CHAR6[self.fixed(6)? as usize].into()),
+            Operand::Char6 => Ok(ALPHABET[self.fixed(CHAR6_WIDTH)? as usize].into()),
             Operand::Array | Operand::Blob => Err(damaged()),
         }
     }
 
     fn read_array(&mut self, element: Operand) -> Parsed<()> {
-        for _ in 0..self.count(6)? {
+        for _ in 0..self.count(DEFAULT_WIDTH)? {
             let value = self.scalar(element)?;
             self.operands.push(value);
         }
@@ -182,12 +254,14 @@ impl<'a> Block<'a> {
         self.operands.clear();
         self.blob = &[];
         if id == UNABBREVIATED {
-            let code = self.variable(6)?;
-            return self.read_array(Operand::Variable(6)).map(|()| code);
+            let code = self.variable(DEFAULT_WIDTH)?;
+            return self
+                .read_array(Operand::Variable(DEFAULT_WIDTH))
+                .map(|()| code);
         }
         let abbreviations = std::mem::take(&mut self.abbreviations);
         let mut layout = abbreviations
-            .get(id as usize - 4)
+            .get((id - FIRST_ABBREVIATION) as usize)
             .ok_or_else(damaged)?
             .iter()
             .copied();
@@ -196,7 +270,7 @@ impl<'a> Block<'a> {
             match operand {
                 Operand::Array => self.read_array(layout.next().ok_or_else(damaged)?)?,
                 Operand::Blob => {
-                    let length = self.variable(6)?;
+                    let length = self.variable(DEFAULT_WIDTH)?;
                     self.blob = self.take_bytes(length)?;
                 }
                 scalar => {
@@ -212,6 +286,11 @@ impl<'a> Block<'a> {
     pub fn operand(&self, index: usize) -> Parsed<u64> {
         self.operands.get(index).copied().ok_or_else(damaged)
     }
+}
+
+/// Bytes that a record holds one to an operand.
+pub fn bytes(operands: &[u64]) -> Vec<u8> {
+    operands.iter().map(|byte| *byte as u8).collect()
 }
 
 /// Text that a record holds one character to an operand.
