@@ -5,23 +5,25 @@ use std::path::PathBuf;
 
 pub fn path_under(variable: &str, file: &str) -> Option<PathBuf> {
     let root = PathBuf::from(std::env::var_os(variable)?);
-    Some(if file.is_empty() {
+    let path = if file.is_empty() {
         root
     } else {
         root.join(file)
-    })
-    .filter(|path| path.exists())
+    };
+    path.exists().then_some(path)
 }
 
 fn has(need: &str) -> bool {
     match need {
         "cuda" => path_under("CUDA_PATH", "bin/nvlink").is_some(),
         "old-cuda" => path_under("OLD_CUDA_PATH", "bin/nvlink").is_some(),
+        "new-cuda" => path_under("NEW_CUDA_PATH", "bin/nvlink").is_some(),
         "llvm" => path_under("LLVM_BIN", "clang").is_some(),
         "old-llvm" => path_under("OLD_LLVM_BIN", "clang").is_some(),
         "new-cmake" => path_under("NEW_CMAKE", "").is_some(),
         "sccache" => path_under("SCCACHE", "").is_some(),
         "gpu" => PathBuf::from("/dev/nvidiactl").exists(),
+        "root" => offload_link::exec::user_id() == 0,
         program => which::which(program).is_ok(),
     }
 }
@@ -33,7 +35,8 @@ pub fn trial(
     test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
 ) -> Trial {
     let is_required = |need: &&str| {
-        *need != "gpu" && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some()
+        !matches!(*need, "gpu" | "root")
+            && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some()
     };
     let missing: Vec<&str> = needs.split_whitespace().filter(|need| !has(need)).collect();
     let reason = format!("needs {}", missing.join(", "));

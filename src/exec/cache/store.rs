@@ -14,10 +14,18 @@ const DEFAULT_CAPACITY: u64 = 5 << 30;
 const SHARDS: u64 = 16;
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n# This is offload-link's cache.\n";
 const STATISTICS: &str = "statistics";
+/// A shard is listed about once per this fraction of its room that is written.
+const CHECKS_PER_ROOM: u64 = 20;
+
+const ROOT: u32 = 0;
+/// What a user namespace shows for any group that it does not map.
+const UNMAPPED_GROUP: u32 = 65534;
 
 pub struct Store {
     pub root: PathBuf,
     pub capacity: u64,
+    /// The group that shares it, if one does.
+    group: Option<u32>,
 }
 
 struct Stored {
@@ -35,20 +43,21 @@ impl Store {
             })
             .or_else(|| variable("HOME").map(|home| Path::new(&home).join(".cache/offload-link")))
             .ok_or("none of OFFLOAD_LINK_CACHE_DIR, XDG_CACHE_HOME and HOME is set")?;
-        // Whoever can write the cache can put code in images. A setgid directory is shared on purpose.
-        let is_unsafe = |found: fs::Metadata| {
-            found.mode() & 0o002 != 0
-                || (![0, user_id()].contains(&found.uid()) && found.mode() & 0o2000 == 0)
+        let group = match root.metadata() {
+            Ok(found) => sharing_group(&found)
+                .map_err(|Untrusted| format!("other users can write to {}", root.display()))?,
+            Err(_) => None,
         };
-        if root.metadata().is_ok_and(is_unsafe) {
-            return Err(format!("other users can write to {}", root.display()));
-        }
         let capacity = match variable("OFFLOAD_LINK_CACHE_SIZE") {
             Some(size) => crate::front::cli::parse_size(&size)
                 .map_err(|reason| format!("OFFLOAD_LINK_CACHE_SIZE: {reason}"))?,
             None => DEFAULT_CAPACITY,
         };
-        Ok(Self { root, capacity })
+        Ok(Self {
+            root,
+            capacity,
+            group,
+        })
     }
 
     fn shard(&self, number: u64) -> PathBuf {
@@ -62,7 +71,12 @@ impl Store {
 
     pub fn read(&self, key: Digest, touch: bool) -> Option<Vec<Vec<u8>>> {
         let file = File::open(self.path(key)).ok()?;
-        let bytes = memory::read(&file, file.metadata().ok()?.len()).ok()?;
+        let metadata = file.metadata().ok()?;
+        // A stranger may have made the directory since we found none.
+        if !is_own(&metadata) && self.group != Some(metadata.gid()) {
+            return None;
+        }
+        let bytes = memory::read(&file, metadata.len()).ok()?;
         if touch {
             let _ = file.set_modified(SystemTime::now());
         }
@@ -92,11 +106,7 @@ impl Store {
 
     /// For directories and files: the group has access only where the root gives it.
     fn modes(&self) -> (u32, u32) {
-        if self
-            .root
-            .metadata()
-            .is_ok_and(|root| root.mode() & 0o2000 != 0)
-        {
+        if self.group.is_some() {
             (0o770, 0o660)
         } else {
             (0o700, 0o600)
@@ -109,7 +119,7 @@ impl Store {
         self.creating(shard, || output::replace(&path, self.modes().1, &bytes))?;
         // Listing a shard costs more than a small link, so it is done about once per 5% of its room.
         let room = self.capacity / SHARDS;
-        if key.number() % (room / 20).max(1) < bytes.len() as u64 {
+        if key.number() % (room / CHECKS_PER_ROOM).max(1) < bytes.len() as u64 {
             evict(shard, room / 10 * 9);
         }
         Ok(())
@@ -126,13 +136,11 @@ impl Store {
     /// Removes only files that the cache wrote, in case the directory holds others.
     pub fn clear(&self) -> io::Result<()> {
         for stored in (0..SHARDS).flat_map(|number| list(&self.shard(number))) {
-            fs::remove_file(stored.path).or_else(|error| {
-                if error.kind() == io::ErrorKind::NotFound {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })?;
+            if let Err(error) = fs::remove_file(stored.path)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                return Err(error);
+            }
         }
         for event in super::Event::ALL {
             let _ = fs::remove_file(self.counter(event));
@@ -165,17 +173,52 @@ impl Store {
     }
 }
 
+struct Untrusted;
+
+/// Whoever can write the cache can put code in images. So it must be our own, or be shared on
+/// purpose: setgid, with a group that we are in. Anyone can set that bit on a directory of theirs.
+fn sharing_group(root: &fs::Metadata) -> Result<Option<u32>, Untrusted> {
+    let has = |bit| root.mode() & bit != 0;
+    if has(libc::S_IWOTH) {
+        return Err(Untrusted);
+    }
+    if has(libc::S_ISGID) && is_member(root.gid()) {
+        return Ok(Some(root.gid()));
+    }
+    if !is_own(root) || (has(libc::S_IWGRP) && !is_member(root.gid())) {
+        return Err(Untrusted);
+    }
+    Ok(None)
+}
+
+fn is_own(file: &fs::Metadata) -> bool {
+    file.uid() == user_id() || file.uid() == ROOT
+}
+
+fn is_member(group: u32) -> bool {
+    // SAFETY: getegid cannot fail, and getgroups writes no more than the length that it is given.
+    let (primary, others) = unsafe {
+        let count = libc::getgroups(0, std::ptr::null_mut()).max(0);
+        let mut others = vec![0; count as usize];
+        let count = libc::getgroups(count, others.as_mut_ptr()).max(0);
+        others.truncate(count as usize);
+        (libc::getegid(), others)
+    };
+    group == primary || (group != UNMAPPED_GROUP && others.contains(&group))
+}
+
 /// The entries of a shard, and what a killed writer left there.
 fn list(shard: &Path) -> Vec<Stored> {
     let is_ours = |name: &str| {
         name.starts_with(".offload-link-")
-            || (name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            || (name.len() == 2 * size_of::<Digest>()
+                && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
     };
     let describe = |found: fs::DirEntry| {
-        let metadata = found
-            .metadata()
-            .ok()
-            .filter(|_| found.file_name().to_str().is_some_and(is_ours))?;
+        if !is_ours(found.file_name().to_str()?) {
+            return None;
+        }
+        let metadata = found.metadata().ok()?;
         Some(Stored {
             path: found.path(),
             size: metadata.len(),
