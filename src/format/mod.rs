@@ -6,6 +6,7 @@ mod bundle;
 mod bytes;
 mod compressed;
 pub mod cubin;
+pub mod dynamic;
 pub mod elf;
 pub mod fatbin;
 pub mod host;
@@ -127,7 +128,7 @@ pub struct Build<'a> {
     /// The architecture that its container states.
     pub label: Option<Target>,
     /// Its entry in a fat binary, header and all; empty if it is from elsewhere. After
-    /// `nvcc --concat` other builds share it: see [`Self::entry_alone`].
+    /// `nvcc --concat` other builds share it: see [`Self::entry_for`].
     pub entry: &'a [u8],
     /// The ptxas options that nvcc recorded beside PTX.
     pub ptxas_options: &'a [u8],

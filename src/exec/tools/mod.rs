@@ -1,15 +1,17 @@
 //! Finds the programs that do the compiling and linking.
 
 pub mod cuda;
+mod identity;
+mod libraries;
 pub mod llvm;
 
-use crate::base::digest::{Digest, Key};
+pub use identity::identity;
+
+use crate::base::digest::Digest;
 use crate::base::error::{Diagnostic, Result};
-use crate::exec::{Invocation, Stamp};
-use crate::format::elf::{self, Elf};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -42,9 +44,11 @@ pub fn is_real_tool(path: &Path) -> bool {
 
 /// An absolute path, since tools run in other directories.
 pub fn tool_in(directory: &Path, name: &str) -> Option<PathBuf> {
-    Some(directory.join(name))
-        .filter(|path| is_real_tool(path))
-        .and_then(|path| std::path::absolute(path).ok())
+    let path = directory.join(name);
+    if !is_real_tool(&path) {
+        return None;
+    }
+    std::path::absolute(path).ok()
 }
 
 pub fn search_path() -> Vec<PathBuf> {
@@ -106,31 +110,12 @@ pub fn newest_first(root: &Path, pattern: &str) -> Vec<PathBuf> {
 }
 
 pub fn map_file(path: &Path) -> Option<memmap2::Mmap> {
-    // SAFETY: the mapping is only read, and a file that shrinks ends in our SIGBUS handler.
-    unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()
+    map(&File::open(path).ok()?)
 }
 
-/// Stands for a tool's content in cache keys.
-///
-/// Hashing NVIDIA's 38 MB tools would take longer than a small link. A build ID is a hash made in
-/// advance; without one, any change to the file changes its inode or its change time. A script can
-/// hide any tool, so it is asked for its version as well.
-pub fn identity(path: &Path) -> Digest {
-    let (key, metadata, bytes) = (Key::new("tool"), path.metadata().ok(), map_file(path));
-    let bytes = bytes.as_deref().unwrap_or_default();
-    if !elf::is_elf(bytes) {
-        return key
-            .with(bytes)
-            .with(Invocation::answer(path, "--version"))
-            .digest();
-    }
-    match Elf::parse(bytes).and_then(|file| file.section(".note.gnu.build-id")) {
-        Ok(id) if !id.is_empty() => key.with(id).with(bytes.len()),
-        _ => {
-            key.with(metadata.map(|found| (Stamp::new(&found), found.ctime(), found.ctime_nsec())))
-        }
-    }
-    .digest()
+fn map(file: &File) -> Option<memmap2::Mmap> {
+    // SAFETY: the mapping is only read, and a file that shrinks ends in our SIGBUS handler.
+    unsafe { memmap2::Mmap::map(file) }.ok()
 }
 
 /// A program, with its identity worked out at most once.
