@@ -30,6 +30,7 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
 int cuModuleGetFunction(void **function, void *module, const char *name) {
   enum { OUT_OF_MEMORY = 2, NOT_FOUND = 500 };
   if (!strcmp(name, "crashing")) abort();
+  if (!strcmp(name, "slow")) sleep(1);
   if (!strcmp(name, "hanging")) sleep(100);
   return !strcmp(name, "unloadable") ? NOT_FOUND : !strcmp(name, "no_room") ? OUT_OF_MEMORY : 0;
 }

@@ -1,15 +1,15 @@
-//! The process that holds the CUDA contexts and judges images.
+//! The process that holds the CUDA contexts, and answers links one at a time.
 
-use super::cuda::{Context, Driver, Failure, Gpu};
-use super::{Request, Verdict, receive, send};
-use crate::base::error::{Result, fail, list};
-use crate::base::target::Sm;
-use crate::format::cubin::{Cubin, Space};
-use crate::format::{SymbolKind, demangle};
+use super::judge::Judge;
+use super::lifetime::{self, InUse};
+use super::{HEARTBEAT, Request, Verdict, receive, send};
+use crate::base::error::{Result, fail};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Instant;
 
 pub const COMMAND: &str = "--internal-holder";
 /// Standard input is a listening socket.
@@ -17,23 +17,7 @@ pub const SHARED: &str = "shared";
 /// Standard input is the one connection.
 pub const PRIVATE: &str = "private";
 
-/// How long the holder waits for another link.
-const LINGER: Duration = Duration::from_secs(3);
-
-struct Judge {
-    driver: Option<Result<Driver, String>>,
-    contexts: Vec<Context>,
-    /// A failed load has left a context unusable.
-    is_spoiled: bool,
-}
-
-static JUDGE: Mutex<Judge> = Mutex::new(Judge {
-    driver: None,
-    contexts: Vec::new(),
-    is_spoiled: false,
-});
-/// How many connections are open, and how many there have been.
-static CONNECTIONS: (Mutex<(usize, usize)>, Condvar) = (Mutex::new((0, 0)), Condvar::new());
+static JUDGE: LazyLock<Mutex<Judge>> = LazyLock::new(Mutex::default);
 
 pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
     // SAFETY: nothing here owns a descriptor yet. Those inherited are the build's pipes and its
@@ -50,166 +34,79 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
         converse(socket.into());
         return Ok(());
     }
-    std::thread::spawn(leave_when_idle);
+    lifetime::watch();
     for stream in UnixListener::from(socket).incoming().map_while(Result::ok) {
-        count_connection(1);
+        let in_use = InUse::new();
         std::thread::spawn(move || {
             converse(stream);
-            count_connection(-1);
+            drop(in_use);
         });
     }
     Ok(())
 }
 
-fn count_connection(change: isize) {
-    let mut counts = CONNECTIONS.0.lock().unwrap_or_else(PoisonError::into_inner);
-    *counts = (counts.0.saturating_add_signed(change), counts.1 + 1);
-    CONNECTIONS.1.notify_all();
-}
-
-fn leave_when_idle() {
-    let mut counts = CONNECTIONS.0.lock().unwrap_or_else(PoisonError::into_inner);
-    loop {
-        let before = *counts;
-        counts = CONNECTIONS
-            .1
-            .wait_timeout_while(counts, LINGER, |now| *now == before)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0;
-        if *counts == before && counts.0 == 0 {
-            signal_hook::low_level::exit(0);
-        }
-    }
-}
-
 fn converse(mut stream: UnixStream) {
-    let mut exchange = || -> std::io::Result<()> {
-        let request: Request = serde_json::from_slice(&receive(&mut stream)?)?;
-        let image = receive(&mut stream)?;
-        send(&mut stream, b"")?;
-        let mut judge = JUDGE.lock().unwrap_or_else(PoisonError::into_inner);
-        let verdict = judge
-            .judge(&request, &image)
-            .unwrap_or_else(Verdict::Unavailable);
-        let sent = send(&mut stream, &serde_json::to_vec(&verdict)?);
-        if judge.is_spoiled {
-            // The links that wait will start a new holder.
-            signal_hook::low_level::exit(0);
-        }
-        sent
-    };
-    while exchange().is_ok() {}
+    // A link that does not read must not keep us from watching the driver.
+    let _ = stream.set_write_timeout(Some(HEARTBEAT));
+    while answer(&mut stream).is_ok() {}
 }
 
-impl Judge {
-    /// Fails with the reason why no GPU can judge the image.
-    fn judge(&mut self, request: &Request, image: &[u8]) -> Result<Verdict, String> {
-        let driver = self.driver.get_or_insert_with(Driver::open).clone()?;
-        let gpu = driver.gpu_for(Sm::parse(&request.sm).ok_or("unknown architecture")?)?;
-        if gpu.is_exclusive && !request.insist {
-            return Err(format!("{} is in exclusive mode", gpu.name));
-        }
-        let context = match self
-            .contexts
-            .iter()
-            .position(|context| context.gpu.ordinal == gpu.ordinal)
-        {
-            Some(position) => self.contexts.swap_remove(position),
-            None => Context::new(gpu.clone())
-                .map_err(|failure| format!("cannot use {}: {failure}", gpu.name))?,
-        };
-        let verdict = context
-            .make_current()
-            .map_err(|failure| failure.to_string())
-            .and_then(|()| load(driver, &context, image));
-        self.is_spoiled =
-            !matches!(verdict, Ok(Verdict::Loads { .. })) && context.synchronise().is_err();
-        if !gpu.is_exclusive {
-            self.contexts.push(context);
-        }
-        verdict
-    }
+enum Progress {
+    /// The request has left the queue.
+    Started,
+    Judged {
+        verdict: Verdict,
+        is_spoiled: bool,
+    },
 }
 
-fn load(driver: Driver, context: &Context, image: &[u8]) -> Result<Verdict, String> {
-    let Gpu {
-        name: gpu, memory, ..
-    } = &context.gpu;
-    if image.is_empty() {
-        return Ok(Verdict::Loads {
-            gpu: gpu.clone(),
-            free_memory: context
-                .free_memory()
-                .map_err(|failure| failure.to_string())?,
-        });
-    }
-    let faulty = |reason: String, notes| Ok(Verdict::Faulty { reason, notes });
-    let Ok((cubin, graph)) =
-        Cubin::parse(image).and_then(|cubin| cubin.graph().map(|graph| (cubin, graph)))
-    else {
-        return faulty("it is not a whole cubin".into(), Vec::new());
-    };
-    if cubin
-        .provenance()
-        .is_some_and(|made| made.toolkit / 10 > driver.version / 1000)
-    {
-        return Err(format!(
-            "the driver, for CUDA {}, is older than the toolkit",
-            driver.version / 1000
-        ));
-    }
-    let variables = || {
-        graph
-            .defined(SymbolKind::Variable)
-            .filter(|variable| variable.space == Space::Global)
-    };
-    let needed = variables().fold(0, |sum: u64, variable| sum.saturating_add(variable.size));
-    if let Some(largest) = variables()
-        .max_by_key(|variable| variable.size)
-        .filter(|_| needed > *memory)
-    {
-        let note = format!(
-            "the largest is {}, {} bytes",
-            demangle(largest.name),
-            largest.size
-        );
-        return faulty(
-            format!("its variables need {needed} bytes, and {gpu} has {memory}"),
-            vec![note],
-        );
-    }
-    // The driver's error log is empty, so the explanation has to come from the image.
-    let blame = |failure: Failure, step: String| match failure {
-        _ if !failure.is_about_image() => Err(format!("{gpu} cannot take it now: {failure}")),
-        Failure::NOT_FOUND => {
-            let open = list(
-                cubin
-                    .open_references()
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(demangle),
-            );
-            faulty(
-                format!("{step} on {gpu} fails with {failure}"),
-                vec![format!(
-                    "the driver lacks one of the routines that the image leaves to it: {open}"
-                )],
-            )
+fn answer(stream: &mut UnixStream) -> io::Result<()> {
+    let request: Request = serde_json::from_slice(&receive(stream)?)?;
+    let (image, limit) = (receive(stream)?, request.limit);
+    let (sender, progress) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || judge_in_turn(&request, &image, &sender))?;
+    let mut started: Option<Instant> = None;
+    let (verdict, must_leave) = loop {
+        match progress.recv_timeout(HEARTBEAT) {
+            Ok(Progress::Started) => started = Some(Instant::now()),
+            Ok(Progress::Judged {
+                verdict,
+                is_spoiled,
+            }) => break (verdict, is_spoiled),
+            Err(RecvTimeoutError::Disconnected) => lifetime::leave(),
+            Err(RecvTimeoutError::Timeout) => {
+                if started.is_some_and(|started| started.elapsed() >= limit) {
+                    let reason = format!(
+                        "the driver did not load it within {} seconds",
+                        limit.as_secs()
+                    );
+                    break (Verdict::Unavailable(reason), true);
+                }
+                let _ = send(stream, b"");
+            }
         }
-        _ => faulty(format!("{step} on {gpu} fails with {failure}"), Vec::new()),
     };
-    let module = match context.load(image) {
-        Ok(module) => module,
-        Err(failure) => return blame(failure, "loading the module".into()),
-    };
-    // Under lazy loading, the default, a module loads although its kernels cannot.
-    for kernel in graph.defined(SymbolKind::Kernel) {
-        if let Err(failure) = module.kernel(kernel.name) {
-            return blame(failure, format!("loading kernel {}", demangle(kernel.name)));
-        }
+    let sent = send(stream, &serde_json::to_vec(&verdict)?);
+    if must_leave {
+        // The links that wait will start a new holder.
+        lifetime::leave();
     }
-    Ok(Verdict::Loads {
-        gpu: gpu.clone(),
-        free_memory: 0,
-    })
+    sent
+}
+
+fn judge_in_turn(request: &Request, image: &[u8], progress: &Sender<Progress>) {
+    let mut judge = JUDGE.lock().unwrap_or_else(PoisonError::into_inner);
+    let _ = progress.send(Progress::Started);
+    let verdict = judge
+        .judge(request, image)
+        .unwrap_or_else(Verdict::Unavailable);
+    let is_spoiled = judge.is_spoiled;
+    if is_spoiled {
+        // It stays locked, or the next image would be blamed before the process has left.
+        std::mem::forget(judge);
+    }
+    let _ = progress.send(Progress::Judged {
+        verdict,
+        is_spoiled,
+    });
 }

@@ -4,8 +4,11 @@
 //! process of the user's, the holder, keeps the context, and links send it their images.
 
 mod client;
+mod connection;
 pub mod cuda;
 pub mod holder;
+mod judge;
+mod lifetime;
 
 pub use client::Client;
 
@@ -13,6 +16,14 @@ use crate::exec::{private_directory, user_id, variable};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Until its verdict, the holder sends an empty message this often to show that it lives.
+const HEARTBEAT: Duration = Duration::from_millis(250);
+/// A shared holder that has not run for this long is killed, by a timer of its own.
+const FROZEN_LIMIT: Duration = Duration::from_secs(3);
+/// A link gives up a holder that has said nothing for this long.
+const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Verdict {
@@ -35,6 +46,8 @@ struct Request {
     sm: String,
     /// Use even a GPU in exclusive mode, where our context would lock others out.
     insist: bool,
+    /// How long the driver may take, from when it is this request's turn.
+    limit: Duration,
 }
 
 fn send(stream: &mut impl Write, message: &[u8]) -> io::Result<()> {
@@ -76,8 +89,8 @@ fn own_driver() -> Option<PathBuf> {
 /// Where this user's processes meet. `TMPDIR` often differs from job to job, so it is not used.
 pub fn meeting_place() -> Option<PathBuf> {
     let base = variable("XDG_RUNTIME_DIR").map_or_else(|| PathBuf::from("/tmp"), PathBuf::from);
-    Some(base.join(format!("offload-link-{}", user_id())))
-        .filter(|directory| private_directory(directory))
+    let directory = base.join(format!("offload-link-{}", user_id()));
+    private_directory(&directory).then_some(directory)
 }
 
 /// What decides which GPUs and which driver a process sees.

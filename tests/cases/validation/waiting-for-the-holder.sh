@@ -1,0 +1,19 @@
+# With a stand-in driver: time in the queue is not held against a link, and no link signals a recorded process.
+# shellcheck shell=bash
+gcc -shared -fPIC "$TESTDATA/faulty-driver.c" -o libcuda.so.1; ln -s libcuda.so.1 libcuda.so
+export LD_LIBRARY_PATH=$WORK DRIVER_LOG=$WORK/contexts; unset CUDA_VISIBLE_DEVICES
+for name in slow hanging; do module $name.ptx <<<".visible .entry $name() { ret; }"; ptxas -c -arch "$ARCH" $name.ptx -o $name.cubin; done
+holder() { tail -n 1 contexts; }
+
+links=()
+for n in $(seq 8); do "$LINKER" --no-cache --validate=device --tool-timeout=3 slow.cubin -o "out$n" & links+=($!); done
+for job in "${links[@]}"; do wait "$job"; done
+want test "$(wc -l <contexts)" = 1
+
+# From another PID namespace, the holder's number is that of some other process.
+sleep 60 & bystander=$!
+link --no-cache --validate=device slow.cubin; want_silence; hung=$(holder)
+for record in run/*/holder-*.pid; do echo $bystander >"$record"; done
+link --validate=device --tool-timeout=3 hanging.cubin; want_failure; want_named "within 3 seconds"
+eventually is_gone "$hung"; want not is_gone $bystander
+kill $bystander
