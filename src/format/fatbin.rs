@@ -210,16 +210,27 @@ fn part_header_size(header: Fields) -> Parsed<u64> {
 }
 
 impl<'a> Build<'a> {
-    /// An entry that holds this build and no other, and that any nvlink can read.
-    pub fn entry_alone(&self) -> Parsed<Cow<'a, [u8]>> {
-        if self.part_header.is_empty() {
-            return Ok(Cow::Borrowed(self.entry));
+    /// An entry that holds only this build, and that no nvlink passes over in a link for `sm`.
+    pub fn entry_for(&self, sm: Sm) -> Parsed<Cow<'a, [u8]>> {
+        let mut entry = Cow::Borrowed(self.entry);
+        if !self.part_header.is_empty() {
+            entry = [self.part_header, &self.payload.bytes()?].concat().into();
+            let header_size = (self.part_header.len() as u32).to_le_bytes();
+            overwrite(entry.to_mut(), field::HEADER_SIZE, &header_size);
         }
-        let header_size = (self.part_header.len() as u32).to_le_bytes();
-        let mut entry = [self.part_header, &self.payload.bytes()?].concat();
-        entry[field::HEADER_SIZE as usize..][..header_size.len()].copy_from_slice(&header_size);
-        Ok(Cow::Owned(entry))
+        // Without the mark, an nvlink that cannot use an `a` build says so.
+        if let Some(Target::Nvptx(code)) = self.label
+            && !sm.always_takes(code)
+        {
+            let flags = Fields::new(&entry, "fat binary").u64(field::FLAGS)? & !ARCH_SPECIFIC;
+            overwrite(entry.to_mut(), field::FLAGS, &flags.to_le_bytes());
+        }
+        Ok(entry)
     }
+}
+
+fn overwrite(entry: &mut [u8], field: u64, value: &[u8]) {
+    entry[field as usize..][..value.len()].copy_from_slice(value);
 }
 
 /// What stands before `size` bytes of entries.

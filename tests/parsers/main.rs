@@ -2,6 +2,8 @@
 
 mod targets;
 
+use offload_link::base::target::Sm;
+use offload_link::format::bitcode::Bitcode;
 use offload_link::format::{self, Binding, Format};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -63,7 +65,8 @@ fn every_seed_yields_its_kernel() {
         "ptx", "bc", "fatbin", "nvcc", "offload", "bundle", "cubin", "hsaco", "spv",
     ]) {
         let contents = format::read(&bytes).unwrap();
-        for build in &contents.modules[0].builds {
+        assert!(!contents.modules.is_empty());
+        for build in contents.modules.iter().flat_map(|unit| &unit.builds) {
             let code = build.payload.bytes().unwrap();
             let symbols = build.format.symbols(&code).unwrap();
             let binding = |part: &str| {
@@ -82,10 +85,48 @@ fn every_seed_yields_its_kernel() {
     }
 }
 
+fn seed(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new("testdata/seeds").join(name)).unwrap()
+}
+
+#[test]
+fn a_concatenated_build_can_stand_alone() {
+    let bytes = seed("concat.fatbin");
+    let builds = format::read(&bytes).unwrap().modules.remove(0).builds;
+    assert_eq!(builds.len(), 4);
+    for build in builds {
+        let entry = build.entry_for(Sm::plain(90)).unwrap();
+        let size = (entry.len() as u64).to_le_bytes();
+        let container = [&bytes[..size.len()], &size, &entry].concat();
+        let alone = format::read(&container).unwrap().modules.remove(0).builds;
+        assert_eq!(alone.len(), 1);
+        assert_eq!(alone[0].label, build.label);
+        assert_eq!(alone[0].ptxas_options, build.ptxas_options);
+        assert_eq!(alone[0].payload.bytes(), build.payload.bytes());
+    }
+}
+
+#[test]
+fn old_bitcode_has_its_kernel() {
+    let bytes = seed("llvm3.bc");
+    let description = Bitcode::parse(&bytes).unwrap().describe().unwrap();
+    assert_eq!(description.kernels, [b"entry"]);
+}
+
+#[test]
+fn module_level_assembly_is_noticed() {
+    for (name, expected) in [("no-symbol-table.bc", true), ("llvm22.bc", false)] {
+        let bytes = seed(name);
+        let bitcode = Bitcode::parse(&bytes).unwrap();
+        assert_eq!(bitcode.has_assembly(), Ok(expected));
+        assert_eq!(bitcode.describe().unwrap().has_assembly, expected);
+    }
+}
+
 #[test]
 fn bitcode_reads_the_same_without_its_symbol_table() {
     let list = |name: &str| {
-        let bytes = std::fs::read(Path::new("testdata/seeds").join(name)).unwrap();
+        let bytes = seed(name);
         let symbols = Format::Bitcode(offload_link::base::target::Vendor::Nvidia)
             .symbols(&bytes)
             .unwrap();

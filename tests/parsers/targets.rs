@@ -2,7 +2,7 @@
 
 use offload_link::backend::nvidia::ptx::{Bindings, Splitting, tidy_llvm_output};
 use offload_link::base::digest::Digest;
-use offload_link::base::target::Target;
+use offload_link::base::target::{Sm, Target};
 use offload_link::exec::cache::entry;
 use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
@@ -87,10 +87,12 @@ fn ptx(bytes: &[u8]) {
 }
 
 fn bitcode(bytes: &[u8]) {
+    object(bytes);
     if let Ok(bitcode) = Bitcode::parse(bytes) {
         drop((
             bitcode.triple(),
             bitcode.llvm_version(),
+            bitcode.has_assembly(),
             bitcode.symbols(),
             bitcode.describe(),
         ));
@@ -125,7 +127,7 @@ fn object(bytes: &[u8]) {
             let Ok(code) = build.payload.bytes() else {
                 continue;
             };
-            drop(build.built_for());
+            drop((build.built_for(), build.entry_for(Sm::plain(90))));
             build
                 .format
                 .symbols(&code)

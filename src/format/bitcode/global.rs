@@ -37,8 +37,13 @@ mod linkage {
 }
 
 /// Whether a module's record of this code declares a global. Each takes the next value number.
-pub fn is_declared_by(code: u64) -> bool {
-    matches!(code, VARIABLE | FUNCTION | OLD_ALIAS | ALIAS | IFUNC)
+pub fn is_declared_by(code: u64, operands: &[u64]) -> bool {
+    match code {
+        VARIABLE | FUNCTION | OLD_ALIAS | ALIAS => true,
+        // LLVM 3.8 used this code for a count of metadata.
+        IFUNC => operands.len() > 1,
+        _ => false,
+    }
 }
 
 pub struct Global<'a> {

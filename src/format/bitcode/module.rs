@@ -58,7 +58,7 @@ impl Preamble {
                 ASSEMBLY => preamble.has_assembly = !block.operands.is_empty(),
                 SECTION_NAME => preamble.sections.push(text(&block.operands)),
                 SOURCE_NAME => preamble.source_name = text(&block.operands),
-                _ if global::is_declared_by(code) => break,
+                _ if global::is_declared_by(code, &block.operands) => break,
                 _ => {}
             }
         }
@@ -86,7 +86,7 @@ pub fn describe<'a>(module: &Module<'a>, may_annotate_kernels: bool) -> Parsed<D
     let mut globals = Vec::new();
     while let Some(entry) = records.next_entry()? {
         match entry {
-            Entry::Record(code) if global::is_declared_by(code) => {
+            Entry::Record(code) if global::is_declared_by(code, &records.operands) => {
                 globals.push(Global::read(code, &records.operands, strings)?);
             }
             Entry::Block(ATTRIBUTE_GROUP_BLOCK, block) => {

@@ -33,7 +33,7 @@ pub fn read(module: &Module, names: &[&'static str]) -> Parsed<Vec<SectionData>>
     let mut contents = HashMap::default();
     while let Some(entry) = records.next_entry()? {
         match entry {
-            Entry::Record(code) if global::is_declared_by(code) => {
+            Entry::Record(code) if global::is_declared_by(code, &records.operands) => {
                 let global = Global::read(code, &records.operands, strings)?;
                 if let Some(Some(section)) = global.section.and_then(|index| sections.get(index))
                     && let Some(value) = global.initialiser

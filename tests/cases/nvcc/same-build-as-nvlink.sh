@@ -1,4 +1,7 @@
 # Of an object's builds, the one that nvlink would take is linked: the newest, even if that is PTX.
+# nvlink 13.0 also takes an sm_90a build for sm_90, which later ones do not. We follow those.
+# needs: new-cuda
+export CUDA_PATH=$NEW_CUDA_PATH PATH=$NEW_CUDA_PATH/bin:$PATH
 put empty.cu <<<'__device__ int unused;'; fat empty.cu
 RANDOM=3; compared=0 archs=(80 86 89 90 90a 100 100a 100f 103 103a 103f)
 for arch in "${archs[@]}"; do
