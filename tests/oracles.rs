@@ -141,6 +141,30 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         .extern .func in_table(); .visible .const .u64 table[1] = {in_table}; .extern .shared .b8 dynamic[];
         .visible .entry kernel() .maxntid 32 .pragma "nounroll"; { .reg .s32 r; { abs.s32 r, r; } // unused }
             ret; }"#;
+    // Each corner of the ISA that bears on symbols.
+    const CORNERS: [&str; 14] = [
+        ".visible .entry k() { .extern .func used(); .extern .func unused(); call used; ret; }",
+        ".visible .func f() { ret; } .visible .func a(); .visible .entry k() { .alias a, f; call a; ret; }",
+        ".visible .global .u32 v<3>; .extern .global .u32 e<2>;
+            .visible .entry k() { st.global.u32 [v1], 1; st.global.u32 [e0], 1; ret; }",
+        ".visible .global .u32 %v; .extern .func %f(); .visible .entry k() { call %f; ret; }",
+        ".global .texref l; .visible .global .texref v = {width = 1}; .extern .global .surfref e;",
+        ".extern .func r(); .extern .func p(); .extern .func l(); .extern .func n1(); .extern .func later();
+            .visible .entry k(.param .u64 p) { .reg .b64 r, n<2>; ld.param.u64 r, [p]; mov.u64 n1, r;
+            { .reg .b32 later; } call later; l: st.u64 [r], n1; bra l; }",
+        ".extern .func listed(); .visible .entry k(.param .u64 p) { .reg .b64 r; ld.param.u64 r, [p];
+            t: .calltargets listed; call r, (), t; ret; }",
+        ".func l() { ret; } .visible .func a(); .alias a, l; .visible .func v() { ret; } .func b(); .alias b, v;",
+        ".visible .func v(); .func v() { ret; } .weak .func w(); .func w() { ret; }",
+        ".extern .global .u32 v; .weak .global .u32 v = 1; .visible .align 4 .global .u32 aligned;",
+        ".extern .func f(); .extern .func generic(); .extern .entry k(); .extern .global .u32 v;
+            .visible .global .u8 packed[2] = {0xFF(f), 0xFF00(generic(v) + 4)}; .visible .global .u64 address = k;",
+        ".extern .func f(); .visible .global .u64 one = 1, two = f;",
+        ".extern .func no_semicolon(.param .b32 a)\n.visible .entry k() { ret; }",
+        ".file 1 \"a\\\" .extern .func cta(); .visible .shared .u32 s; .visible .entry k() {\n#line 1 \"b\"
+            .loc 1 2 3\n st.shared::cta.u32 [s], 1; ret; }",
+    ];
+    let corners = CORNERS.map(|body| format!(".version 8.0 .target sm_90 .address_size 64 {body}"));
     let directory = tempfile::tempdir()?;
     let samples = [
         "testdata/seeds/nvcc.ptx",
@@ -148,7 +172,11 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         "testdata/constructors.ptx",
     ]
     .map(fs::read);
-    for text in samples.into_iter().chain([Ok(BY_HAND.into())]) {
+    let by_hand = corners.into_iter().chain([BY_HAND.to_owned()]);
+    for text in samples
+        .into_iter()
+        .chain(by_hand.map(|text| Ok(text.into_bytes())))
+    {
         let text = text?;
         fs::write(directory.path().join("in.ptx"), &text)?;
         let output = run(
@@ -176,7 +204,9 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         };
         assert_eq!(
             list(Format::Ptx, &text),
-            list(Format::Cubin, &fs::read(directory.path().join("out"))?)
+            list(Format::Cubin, &fs::read(directory.path().join("out"))?),
+            "{}",
+            text.escape_ascii()
         );
     }
     Ok(())

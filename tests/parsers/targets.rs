@@ -68,13 +68,14 @@ fn ptx(bytes: &[u8]) {
         }
         .apply(text),
     );
-    let Ok(program) = Graph::parse(&[bytes]) else {
+    let parts = [bytes; 2];
+    let Ok(program) = Graph::parse(&parts[..=bytes.len() % parts.len()]) else {
         return;
     };
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
         is_superseded: &|name| name.len() % 2 == 0,
-        keeps_name: &|name| (name.len() + bytes.len()) % 2 == 0,
+        keeps_name: &|name| (name.len() + bytes.len()).is_multiple_of(2),
         may_split: true,
         limits_registers: bytes.len().is_multiple_of(3),
         shards_wanted: 4,

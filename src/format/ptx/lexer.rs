@@ -10,6 +10,8 @@ pub enum Kind {
     Number,
     String,
     Comment,
+    /// A line from its `#` on.
+    Preprocessor,
     Punctuation(u8),
 }
 
@@ -24,9 +26,18 @@ impl Token<'_> {
     pub fn end(&self) -> usize {
         self.start + self.text.len()
     }
+
+    /// Its value, if it is an integer in decimal or hexadecimal.
+    pub fn integer(&self) -> Option<u64> {
+        let text = std::str::from_utf8(self.text).ok()?;
+        match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok(),
+            None => text.parse().ok(),
+        }
+    }
 }
 
-pub fn is_word_byte(byte: u8) -> bool {
+fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
 }
 
@@ -41,9 +52,9 @@ impl<'a> Lexer<'a> {
         Self { text, position: 0 }
     }
 
-    /// The next token that is not a comment.
+    /// The next token that is not a comment or a preprocessor line.
     pub fn token(&mut self) -> Option<Token<'a>> {
-        self.find(|token| token.kind != Kind::Comment)
+        self.find(|token| !matches!(token.kind, Kind::Comment | Kind::Preprocessor))
     }
 
     pub fn peek(&self) -> Option<Token<'a>> {
@@ -52,9 +63,20 @@ impl<'a> Lexer<'a> {
 
     /// Takes the next token if it is of this kind.
     pub fn accept(&mut self, kind: Kind) -> Option<Token<'a>> {
-        self.peek()
-            .filter(|token| token.kind == kind)
-            .inspect(|token| self.position = token.end())
+        let token = self.peek()?;
+        if token.kind != kind {
+            return None;
+        }
+        self.position = token.end();
+        Some(token)
+    }
+
+    /// After a name, takes the `<N>` that makes it stand for `name0` to `nameN-1`.
+    pub fn range_count(&mut self) -> Option<u64> {
+        self.accept(Kind::Punctuation(b'<'))?;
+        let count = self.accept(Kind::Number)?.integer();
+        self.accept(Kind::Punctuation(b'>'))?;
+        Some(count.unwrap_or(u64::MAX))
     }
 
     pub fn skip_line(&mut self) {
@@ -73,6 +95,11 @@ impl<'a> Lexer<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// Moves just past the next semicolon.
+    pub fn skip_statement(&mut self) -> Option<()> {
+        self.skip_past(b';', b';').map(drop)
     }
 
     /// Moves past the brace that closes one already taken.
@@ -103,20 +130,18 @@ impl<'a> Iterator for Lexer<'a> {
         };
         let line = || memchr(b'\n', rest).unwrap_or(rest.len());
         let (kind, length) = match rest {
-            [b'/', b'/', ..] | [b'#', ..] => (Kind::Comment, line()),
-            [b'/', b'*', body @ ..] => (
-                Kind::Comment,
-                memmem::find(body, b"*/").map_or(rest.len(), |end| end + 4),
+            [b'/', b'/', ..] => (Kind::Comment, line()),
+            [b'#', ..] => (Kind::Preprocessor, line()),
+            [b'/', b'*', body @ ..] => match memmem::find(body, b"*/") {
+                Some(end) => (Kind::Comment, end + "/**/".len()),
+                // The file is cut short, which must not pass for a comment.
+                None => (Kind::Punctuation(b'/'), rest.len()),
+            },
+            // ptxas (CUDA 13.0) knows no escapes: `"a\"` is a whole string.
+            [b'"', body @ ..] => (
+                Kind::String,
+                memchr(b'"', body).map_or(rest.len(), |end| end + r#""""#.len()),
             ),
-            [b'"', body @ ..] => {
-                let mut escaped = false;
-                let end = body.iter().position(|byte| {
-                    let closes = *byte == b'"' && !escaped;
-                    escaped = *byte == b'\\' && !escaped;
-                    closes
-                });
-                (Kind::String, end.map_or(rest.len(), |end| end + 2))
-            }
             [b'.', ..] => (Kind::Directive, word(is_word_byte)),
             [b'0'..=b'9', ..] => (
                 Kind::Number,
@@ -132,42 +157,4 @@ impl<'a> Iterator for Lexer<'a> {
             start,
         })
     }
-}
-
-/// The part that a token plays in a function or an initialiser.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// The target of a direct call.
-    Callee,
-    /// A name that is an operand, or is being declared.
-    Operand,
-    Other,
-}
-
-/// Tells operands from opcodes, which matters since `abs`, `exit` and `sqrt` can be either.
-pub fn roles(text: &[u8]) -> impl Iterator<Item = (Token<'_>, Role)> {
-    let mut previous = Kind::Punctuation(b';');
-    let (mut in_call, mut in_initialiser, mut depth) = (false, false, 0_usize);
-    Lexer::new(text).map(move |token| {
-        let mut role = Role::Other;
-        match token.kind {
-            Kind::Comment => return (token, role),
-            Kind::Punctuation(b';') => (in_call, in_initialiser) = (false, false),
-            Kind::Punctuation(b'=') => in_initialiser = true,
-            Kind::Punctuation(b'(') => depth += 1,
-            Kind::Punctuation(b')') => depth = depth.saturating_sub(1),
-            Kind::Name if in_call && depth == 0 => (role, in_call) = (Role::Callee, false),
-            Kind::Name => match previous {
-                Kind::Punctuation(b',' | b'[' | b'(' | b')' | b'=' | b'+' | b'-')
-                | Kind::Directive => role = Role::Operand,
-                // After `bra`, or the `function_name` of a `.loc`; but not after a predicate.
-                Kind::Name if token.text[0] == b'$' => role = Role::Operand,
-                _ if in_initialiser => role = Role::Operand,
-                _ => in_call = token.text == b"call",
-            },
-            _ => {}
-        }
-        previous = token.kind;
-        (token, role)
-    })
 }

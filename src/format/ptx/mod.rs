@@ -1,15 +1,20 @@
-//! PTX text, as a list of top-level items.
+//! PTX text: a list of the items that a module declares, and the graph of what refers to what.
 
+mod graph;
 mod lexer;
+mod names;
 mod parser;
-mod program;
+mod scan;
+mod symbols;
 
-pub use lexer::{Kind as TokenKind, Lexer, Role, Token, roles};
-pub use program::{Entity, Graph};
+pub use graph::{Entity, Graph};
+pub use lexer::{Kind as TokenKind, Lexer, Token};
+pub use names::{EntityId, Names};
+pub use scan::{Event, Usage, scan};
 
-use super::{Binding, Parsed, Symbol, SymbolKind};
+use super::{Parsed, SymbolKind};
 use crate::base::target::Sm;
-use foldhash::{HashMap, HashMapExt};
+use std::ops::Range;
 
 /// Starts the suffix that a local name gets when several cubins have to share it.
 pub const SHARED_LOCAL_MARK: &str = "$ol$";
@@ -77,8 +82,9 @@ pub enum ItemKind {
     Kernel,
     /// In global or constant memory.
     Variable,
-    /// In shared memory, or a handle to a texture, sampler or surface.
-    BoundVariable,
+    SharedVariable,
+    /// A reference to a texture, sampler or surface, which the host binds.
+    Handle,
     /// `.alias name, target;`, which defines a function declared earlier.
     Alias,
     /// `.file` or `.pragma`, which hold for the whole module.
@@ -89,12 +95,25 @@ pub enum ItemKind {
     Unknown,
 }
 
+/// How an item is written. Only a plain one can be moved or dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// Inside a function's body, from where it still holds for the rest of the module.
+    Nested,
+    /// One of several names in a declaration, or with a directive whose effect is not known here.
+    Unusual,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Item<'a> {
     pub kind: ItemKind,
     pub name: &'a [u8],
     pub linkage: Linkage,
     pub defined: bool,
+    pub form: Form,
+    /// The linkage directive as written, with the space up to `text`.
+    pub prefix: &'a [u8],
     /// All of it that follows the linkage directive.
     pub text: &'a [u8],
     /// How much of `text` declares it; the body or initialiser follows.
@@ -111,33 +130,26 @@ impl<'a> Item<'a> {
     }
 
     /// Where its text lies in `source`, the module that it was read from.
-    pub fn span(&self, source: &[u8]) -> std::ops::Range<usize> {
-        let start = self.text.as_ptr().addr() - source.as_ptr().addr();
-        start..start + self.text.len()
+    pub fn span(&self, source: &[u8]) -> Range<usize> {
+        span_in(source, self.text)
     }
 
     pub fn symbol_kind(&self) -> Option<SymbolKind> {
         match self.kind {
             ItemKind::Function | ItemKind::Alias => Some(SymbolKind::Function),
             ItemKind::Kernel => Some(SymbolKind::Kernel),
-            ItemKind::Variable | ItemKind::BoundVariable => Some(SymbolKind::Variable),
+            ItemKind::Variable | ItemKind::SharedVariable | ItemKind::Handle => {
+                Some(SymbolKind::Variable)
+            }
             ItemKind::Setting | ItemKind::Section | ItemKind::Unknown => None,
         }
     }
+}
 
-    fn mentions(&self, name: &memchr::memmem::Finder) -> bool {
-        let body = self.body();
-        // The search is only a quick way to say no.
-        name.find(body).is_some()
-            && name.find_iter(body).any(|at| {
-                let line =
-                    &body[memchr::memrchr2(b';', b'\n', &body[..at]).map_or(0, |end| end + 1)..];
-                let line = &line[..memchr::memchr(b';', line).unwrap_or(line.len())];
-                Lexer::new(line).any(|token| {
-                    token.text == name.needle() && line.get(token.end()) != Some(&b'.')
-                })
-            })
-    }
+/// Where `slice`, which is borrowed from `source`, lies in it.
+pub fn span_in(source: &[u8], slice: &[u8]) -> Range<usize> {
+    let start = slice.as_ptr().addr() - source.as_ptr().addr();
+    start..start + slice.len()
 }
 
 /// A name's declaration and definition are separate items.
@@ -149,53 +161,5 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
         parser::module(trim(bytes))
-    }
-
-    /// One item for each name, in order: its definition, or else its first declaration.
-    pub fn entities(&self) -> Vec<Item<'a>> {
-        let mut positions: HashMap<&[u8], usize> = HashMap::new();
-        let mut entities: Vec<Option<Item>> = Vec::new();
-        for item in self
-            .items
-            .iter()
-            .filter(|item| item.symbol_kind().is_some())
-        {
-            let mut item = *item;
-            if let Some(position) = positions.get(item.name) {
-                let Some(declared) =
-                    entities[*position].take_if(|earlier| item.defined && !earlier.defined)
-                else {
-                    continue;
-                };
-                if item.kind == ItemKind::Alias {
-                    item.linkage = declared.linkage;
-                }
-            }
-            positions.insert(item.name, entities.len());
-            entities.push(Some(item));
-        }
-        entities.into_iter().flatten().collect()
-    }
-
-    /// The symbols that the assembled cubin would have.
-    pub fn symbols(&self) -> Vec<Symbol<'a>> {
-        let is_used = |name: &[u8]| {
-            let finder = memchr::memmem::Finder::new(name);
-            self.items.iter().any(|item| item.mentions(&finder))
-        };
-        let symbol = |item: Item<'a>| {
-            let kind = item.symbol_kind()?;
-            let binding = match item.linkage {
-                Linkage::Local => return None,
-                // ptxas drops a function that is declared and never used, but keeps a variable.
-                _ if !item.defined && kind != SymbolKind::Variable && !is_used(item.name) => {
-                    return None;
-                }
-                Linkage::Common => Binding::Common,
-                linkage => Binding::new(item.defined, linkage == Linkage::Weak),
-            };
-            Some(Symbol::new(item.name, binding, kind))
-        };
-        self.entities().into_iter().filter_map(symbol).collect()
     }
 }

@@ -1,16 +1,13 @@
 //! Makes references mean to ptxas what they mean to the link. Line numbers do not change.
 
+use super::edits::Edits;
 use crate::format::Parsed;
-use crate::format::ptx::{ItemKind, Linkage, Listing, Role, roles};
-use foldhash::HashSet;
+use crate::format::ptx::{Event, Item, ItemKind, Linkage, Listing, Names, Usage, scan, span_in};
 use std::borrow::Cow;
-use std::ops::Range;
 
 /// ptxas calls the driver's routines, by name, with fewer registers saved. Under this suffix a
 /// user's function of such a name gets an ordinary call; the suffix is cut from the cubin.
 const DISGUISE: &str = "$ol$own";
-/// LLVM cannot print variables that refer to each other, so it is shown a stand-in of this suffix.
-pub const FORWARD_SUFFIX: &str = "$ol$forward";
 
 pub struct Bindings<'a> {
     pub is_defined: &'a (dyn Fn(&[u8]) -> bool + Sync),
@@ -23,102 +20,186 @@ pub struct Bound<'a> {
     pub disguise: Option<&'static str>,
 }
 
-type Edit<'a> = (Range<usize>, Cow<'a, [u8]>);
-
-fn edited<'a>(text: &'a [u8], mut edits: Vec<Edit>) -> Cow<'a, [u8]> {
-    if edits.is_empty() {
-        return text.into();
-    }
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut output, mut copied) = (Vec::with_capacity(text.len()), 0);
-    for (range, replacement) in edits {
-        if range.start >= copied {
-            output.extend(&text[copied..range.start]);
-            output.extend(&*replacement);
-            copied = range.end;
-        }
-    }
-    output.extend(&text[copied..]);
-    output.into()
+/// What becomes of a name. ptxas has no weak references, so the link settles each beforehand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Treatment {
+    Unchanged,
+    /// A weak reference to a function that another module defines.
+    Extern,
+    /// As `Extern`, and under the disguise.
+    Disguised,
+    /// A weak reference to nothing. Its address is zero, and calling it traps.
+    Null,
 }
 
 impl Bindings<'_> {
     /// `text` has no byte-order mark.
     pub fn apply<'a>(&self, text: &'a [u8]) -> Parsed<Bound<'a>> {
-        let mut edits: Vec<Edit> = Vec::new();
-        let (mut disguised, mut null) = (HashSet::default(), HashSet::default());
-        for item in Listing::parse(text)?
-            .entities()
-            .iter()
-            .filter(|item| !item.defined && item.kind == ItemKind::Function)
-        {
-            if (self.overrides_driver)(item.name) {
-                disguised.insert(item.name);
-            }
-            // ptxas has no weak references. An absent function is null, and calling it traps.
-            let span = item.span(text);
-            if let Some(weak) = memchr::memmem::rfind(&text[..span.start], b".weak")
-                .filter(|_| item.linkage == Linkage::Weak)
-            {
-                let is_defined = (self.is_defined)(item.name);
-                edits.push((
-                    weak..weak + ".weak".len(),
-                    if is_defined { &b".extern"[..] } else { b"" }.into(),
-                ));
-                if !is_defined {
-                    edits.push((span.end - 1..span.end, b"{ trap; }".into()));
-                    null.insert(item.name);
+        let listing = Listing::parse(text)?;
+        let entities = listing.entities();
+        let treatments: Vec<Treatment> = entities.iter().map(|item| self.treatment(item)).collect();
+        let mut edits = Edits::new(text);
+        if treatments.iter().any(|it| *it != Treatment::Unchanged) {
+            let names = Names::new(&entities);
+            for item in &listing.items {
+                if let Some(id) = names.get(item.name) {
+                    bind_declaration(&mut edits, item, treatments[id]);
                 }
             }
+            bind_references(&mut edits, text, &listing, &names, &treatments);
         }
-        if !disguised.is_empty() || !null.is_empty() {
-            let mut previous: &[u8] = b"";
-            for (token, role) in roles(text) {
-                if role != Role::Other && disguised.contains(token.text) {
-                    edits.push((token.end()..token.end(), DISGUISE.as_bytes().into()));
-                } else if role == Role::Operand
-                    && null.contains(token.text)
-                    && matches!(previous, b"," | b"{" | b"=")
-                {
-                    edits.push((token.start..token.end(), b"0".into()));
-                }
-                previous = token.text;
+        for (item, treatment) in entities.iter().zip(&treatments) {
+            if *treatment == Treatment::Null && item.kind == ItemKind::Function {
+                edits.insert_after(text, [b"\n", item.declarator(), b"{ trap; }\n"].concat());
             }
-        }
-        // ptxas refuses other bytes even in comments and file names.
-        if !text.is_ascii() {
-            let foreign = text.iter().enumerate().filter(|(_, byte)| !byte.is_ascii());
-            edits.extend(
-                foreign.map(|(at, byte)| (at..at + 1, format!("\\{byte:o}").into_bytes().into())),
-            );
         }
         Ok(Bound {
-            text: edited(text, edits),
-            disguise: (!disguised.is_empty()).then_some(DISGUISE),
+            text: escape_non_ascii(edits.finish()),
+            disguise: treatments
+                .contains(&Treatment::Disguised)
+                .then_some(DISGUISE),
         })
+    }
+
+    /// Only code can be referred to weakly: `.weak` on a variable makes a definition.
+    fn treatment(&self, entity: &Item) -> Treatment {
+        if entity.defined || !matches!(entity.kind, ItemKind::Function | ItemKind::Kernel) {
+            return Treatment::Unchanged;
+        }
+        let is_weak = entity.linkage == Linkage::Weak;
+        if is_weak && !(self.is_defined)(entity.name) {
+            Treatment::Null
+        } else if (self.overrides_driver)(entity.name) {
+            Treatment::Disguised
+        } else if is_weak {
+            Treatment::Extern
+        } else {
+            Treatment::Unchanged
+        }
     }
 }
 
-/// Replaces each stand-in with the variable it stands for, declared exactly as it is defined.
-pub fn tidy_llvm_output(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
-    let suffixes = memchr::memmem::find_iter(text, FORWARD_SUFFIX);
-    let mut edits: Vec<Edit> = suffixes
-        .map(|at| (at..at + FORWARD_SUFFIX.len(), b"".into()))
-        .collect();
-    if !edits.is_empty() {
-        let items = Listing::parse(text)?.items;
-        for stand_in in &items {
-            let Some(name) = stand_in.name.strip_suffix(FORWARD_SUFFIX.as_bytes()) else {
-                continue;
-            };
-            let definition = items.iter().find(|item| item.name == name && item.defined);
-            edits.extend(definition.map(|definition| {
-                (
-                    stand_in.span(text),
-                    [definition.declarator(), b";"].concat().into(),
-                )
-            }));
+fn bind_declaration(edits: &mut Edits, item: &Item, treatment: Treatment) {
+    match treatment {
+        Treatment::Unchanged => {}
+        // Nothing calls a kernel, so with its address gone it needs no stand-in.
+        Treatment::Null if item.kind == ItemKind::Kernel => {
+            edits.replace_in_place(edits.whole(item), b"");
+        }
+        Treatment::Null => edits.replace_in_place(item.prefix, Linkage::Local.directive()),
+        Treatment::Extern | Treatment::Disguised => {
+            if item.linkage == Linkage::Weak {
+                edits.replace_in_place(item.prefix, Linkage::Extern.directive());
+            }
         }
     }
-    Ok(edited(text, edits))
+}
+
+fn bind_references(
+    edits: &mut Edits,
+    text: &[u8],
+    listing: &Listing,
+    names: &Names,
+    treatments: &[Treatment],
+) {
+    let changes_references = |it: &Treatment| matches!(it, Treatment::Disguised | Treatment::Null);
+    if !treatments.iter().any(changes_references) {
+        return;
+    }
+    for item in &listing.items {
+        scan(item, names, |event| {
+            let (name, usage) = match event {
+                Event::OwnName(name) => (name, None),
+                Event::Reference(name, _, usage) => (name, Some(usage)),
+                _ => return,
+            };
+            match names.get(name).map(|id| treatments[id.index()]) {
+                Some(Treatment::Disguised) => edits.insert_after(name, DISGUISE.as_bytes()),
+                Some(Treatment::Null) if usage == Some(Usage::Address) => {
+                    edits.replace(address_expression(text, name), b"0");
+                }
+                _ => {}
+            }
+        });
+    }
+}
+
+/// `name`, with any `generic()` around it. ptxas takes `0xFF(0)`, but not `generic(0)`.
+fn address_expression<'a>(text: &'a [u8], name: &[u8]) -> &'a [u8] {
+    let span = span_in(text, name);
+    if let Some(before) = text[..span.start].strip_suffix(b"generic(")
+        && text[span.end..].starts_with(b")")
+    {
+        return &text[before.len()..=span.end];
+    }
+    &text[span]
+}
+
+/// ptxas refuses other bytes even in comments and file names.
+fn escape_non_ascii(text: Cow<[u8]>) -> Cow<[u8]> {
+    if text.is_ascii() {
+        return text;
+    }
+    let mut escaped = Vec::with_capacity(text.len());
+    for byte in text.iter() {
+        if byte.is_ascii() {
+            escaped.push(*byte);
+        } else {
+            escaped.extend(format!("\\{byte:o}").bytes());
+        }
+    }
+    escaped.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEADER: &str = ".version 8.0 .target sm_90\n";
+
+    /// Names that start with `present` are defined elsewhere.
+    fn bound(body: &str) -> String {
+        let bindings = Bindings {
+            is_defined: &|name| name.starts_with(b"present"),
+            overrides_driver: &|name| name == b"malloc",
+        };
+        let text = format!("{HEADER}{body}");
+        let text = bindings.apply(text.as_bytes()).unwrap().text;
+        String::from_utf8(text[HEADER.len()..].to_vec()).unwrap()
+    }
+
+    #[test]
+    fn absent_function_is_null_in_every_initialiser() {
+        assert_eq!(
+            bound(".weak .func f(); .global .u8 a[] = {f, 0xFF(f), 0xFF(generic(f))};"),
+            ".func f(); .global .u8 a[] = {0, 0xFF(0), 0xFF(0)};\n.func f(){ trap; }\n"
+        );
+    }
+
+    #[test]
+    fn absent_function_is_still_called_and_hidden_by_name() {
+        assert_eq!(
+            bound(
+                ".weak .func f(); .entry k() { {.reg .b64 f; mov.b64 f, 1;} mov.b64 r, f; call f; }"
+            ),
+            ".func f(); .entry k() { {.reg .b64 f; mov.b64 f, 1;} mov.b64 r, 0; call f; }\n\
+             .func f(){ trap; }\n"
+        );
+    }
+
+    #[test]
+    fn absent_kernel_is_null() {
+        assert_eq!(
+            bound(".weak .entry k(\n); .global .u64 a = k;"),
+            "\n .global .u64 a = 0;"
+        );
+    }
+
+    #[test]
+    fn declarations_in_a_body_are_bound() {
+        assert_eq!(
+            bound(".entry k() { .weak .func present(); .extern .func malloc(); call malloc; }"),
+            ".entry k() { .extern .func present(); .extern .func malloc$ol$own(); call malloc$ol$own; }"
+        );
+    }
 }

@@ -1,7 +1,11 @@
 //! Writes the text of a shard. Equal code gives equal text, wherever it stood in its module.
 
+use super::merge::whole_text;
 use super::split::{Shard, Shards};
-use crate::format::ptx::{Entity, ItemKind, Linkage, Role, SHARED_LOCAL_MARK, TokenKind, roles};
+use crate::format::ptx::{
+    Entity, EntityId, Event, Graph, Item, ItemKind, Lexer, Linkage, SHARED_LOCAL_MARK, TokenKind,
+    scan, span_in,
+};
 use foldhash::HashMap;
 use std::io::Write;
 
@@ -15,166 +19,207 @@ const NUMBERED_NAMES: [&str; 6] = [
     "__local_depot",
 ];
 
-struct Writer<'a> {
-    shards: &'a Shards<'a>,
-    id: &'a str,
-    text: Vec<u8>,
-}
+/// Room for a shard's header and declarations.
+const PREAMBLE_SIZE: usize = 4 << 10;
 
 impl Shards<'_> {
     /// `id` sets the module's promoted names apart from those of other modules.
     pub fn text(&self, shard: &Shard, id: &str) -> Vec<u8> {
-        let entities = &self.program.entities;
+        let graph = self.graph;
+        if graph.indivisible {
+            return whole_text(graph);
+        }
         let mut writer = Writer {
             shards: self,
-            id,
-            text: Vec::with_capacity(shard.weight + 4096),
+            suffix: format!("{SHARED_LOCAL_MARK}{id}"),
+            text: Vec::with_capacity(shard.weight + PREAMBLE_SIZE),
         };
-        writer.line(b"", self.program.header.text, b"");
-        let (sections, settings): (Vec<_>, Vec<_>) = self
-            .program
-            .common
-            .iter()
-            .partition(|item| item.kind == ItemKind::Section);
-        settings
-            .into_iter()
-            .for_each(|item: &crate::format::ptx::Item| writer.line(b"", item.text, b""));
-        let is_own = |entity: usize| shard.entities.binary_search(&entity).is_ok();
-        let is_variable =
-            |entity: &Entity| !entity.is_function() && entity.item.kind != ItemKind::Kernel;
-        // Variables are defined first and in order, so only one in a cycle is used before that.
-        let needs_declaring = |user: usize, used: usize| {
-            !is_own(used)
-                || !is_variable(&entities[used])
-                || (is_variable(&entities[user]) && used >= user)
-        };
-        let mut declared: Vec<usize> = shard
-            .entities
-            .iter()
-            .copied()
-            .filter(|entity| entities[*entity].item.kind == ItemKind::Alias)
-            .collect();
-        for user in shard.entities.iter().copied() {
-            declared.extend(
-                entities[user]
-                    .uses
-                    .iter()
-                    .filter(|used| needs_declaring(user, **used)),
-            );
-        }
-        declared.sort_unstable_by_key(|entity| entities[*entity].item.name);
-        declared.dedup();
-        for index in declared {
-            let entity = &entities[index];
-            let keeps_linkage = !entity.item.defined || (is_own(index) && !is_variable(entity));
-            writer.line(
-                if keeps_linkage {
-                    writer.linkage(index)
-                } else {
-                    Linkage::Extern
-                }
-                .directive(),
-                declarator(entity),
-                b";",
-            );
+        writer.line(graph.header.text);
+        writer.common(ItemKind::Setting);
+        for id in declared_ahead(graph, shard) {
+            writer.declare(id, shard.defines(id));
         }
         let mut definitions = shard.entities.clone();
-        definitions.sort_by_key(|entity| {
-            (
-                !is_variable(&entities[*entity]),
-                entities[*entity].item.kind == ItemKind::Alias,
-            )
-        });
-        for index in definitions {
-            let item = &entities[index].item;
-            writer.line(
-                if item.kind == ItemKind::Alias {
-                    Linkage::Local
-                } else {
-                    writer.linkage(index)
-                }
-                .directive(),
-                item.text,
-                b"",
-            );
+        definitions.sort_by_key(|id| definition_rank(&graph.entities[*id]));
+        for id in definitions {
+            writer.define(id);
         }
-        sections
-            .into_iter()
-            .for_each(|item| writer.line(b"", item.text, b""));
+        writer.common(ItemKind::Section);
         writer.text
     }
 }
 
-/// What declares an entity, less the directives that only a definition may have.
-fn declarator<'a>(entity: &Entity<'a>) -> &'a [u8] {
-    match (entity.declaration, entity.item.kind) {
-        (Some(declaration), ItemKind::Function | ItemKind::Kernel | ItemKind::Alias) => {
-            declaration.declarator()
-        }
-        (_, kind) => {
-            let text = entity.item.declarator();
-            let after_parameters = memchr::memrchr(b')', text)
-                .filter(|_| kind == ItemKind::Kernel)
-                .map(|close| close + 1);
-            &text[..after_parameters
-                .or_else(|| memchr::memmem::find(text, b".pragma"))
-                .unwrap_or(text.len())]
-        }
+/// Variables come first, then code, then the aliases of that code.
+fn definition_rank(entity: &Entity) -> u8 {
+    match entity.item.kind {
+        ItemKind::Alias => 2,
+        ItemKind::Function | ItemKind::Kernel => 1,
+        _ => 0,
     }
 }
 
+/// The entities that a shard has to declare before its definitions, in the order of their names.
+fn declared_ahead(graph: &Graph, shard: &Shard) -> Vec<EntityId> {
+    let entities = &graph.entities;
+    // Variables are defined first and in order, so only one in a cycle is used before that.
+    let is_defined_before = |used: EntityId, user: EntityId| {
+        entities[used].is_variable()
+            && shard.defines(used)
+            && (!entities[user].is_variable() || used < user)
+    };
+    let mut declared = Vec::new();
+    for &user in &shard.entities {
+        if entities[user].item.kind == ItemKind::Alias {
+            declared.push(user);
+        }
+        let uses = entities[user].uses.iter();
+        declared.extend(uses.filter(|used| !is_defined_before(**used, user)));
+    }
+    declared.sort_unstable_by_key(|id| entities[*id].item.name);
+    declared.dedup();
+    declared
+}
+
+/// What declares an entity, less the body and the directives that only a definition may have.
+fn declaration<'a>(entity: &Entity<'a>) -> Item<'a> {
+    let item = match entity.declaration {
+        Some(declaration) if !entity.is_variable() => declaration,
+        _ => entity.item,
+    };
+    let length = match item.kind {
+        ItemKind::Kernel => length_through_parameters(&item),
+        _ => item.declarator_length,
+    };
+    Item {
+        text: &item.text[..length],
+        declarator_length: length,
+        ..item
+    }
+}
+
+fn length_through_parameters(kernel: &Item) -> usize {
+    let mut lexer = Lexer::new(kernel.declarator());
+    lexer.position = span_in(kernel.text, kernel.name).end;
+    if lexer.accept(TokenKind::Punctuation(b'(')).is_some() {
+        lexer.skip_past(b')', b')');
+    }
+    lexer.position
+}
+
+fn numbered_prefix(name: &[u8]) -> Option<&'static str> {
+    NUMBERED_NAMES
+        .into_iter()
+        .find(|prefix| name.starts_with(prefix.as_bytes()))
+}
+
+/// Whether numbering a function's names anew could make one of them hide a name of the module.
+pub(super) fn renumbering_may_clash(graph: &Graph) -> bool {
+    let may_clash = |entity: &Entity| numbered_prefix(entity.item.name).is_some();
+    graph.entities.iter().any(may_clash)
+}
+
+struct Writer<'a> {
+    shards: &'a Shards<'a>,
+    /// What a promoted name gains.
+    suffix: String,
+    text: Vec<u8>,
+}
+
 impl Writer<'_> {
-    fn linkage(&self, entity: usize) -> Linkage {
-        if self.shards.promoted[entity] {
-            Linkage::Visible
-        } else {
-            self.shards.program.entities[entity].item.linkage
+    fn line(&mut self, text: &[u8]) {
+        self.text.extend(text);
+        self.text.push(b'\n');
+    }
+
+    fn common(&mut self, kind: ItemKind) {
+        for item in &self.shards.graph.common {
+            if item.kind == kind {
+                self.line(item.text);
+            }
         }
     }
 
-    /// Copies `text` without its comments, renaming as it goes.
-    fn line(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
-        let (index, output) = (&self.shards.program.index, &mut self.text);
-        let mut numbers: HashMap<&[u8], usize> = HashMap::default();
-        let mut copied = 0;
-        output.extend(before);
-        for (token, role) in roles(text) {
-            if token.kind == TokenKind::Comment {
-                output.extend(text[copied..token.start].trim_ascii_end());
-                output.push(b' ');
-                copied = token.end();
-            }
-            if token.kind != TokenKind::Name || token.text[0] == b'%' {
-                continue;
-            }
-            // Writing to memory cannot fail.
-            match index.get(token.text) {
-                Some(entity) if role != Role::Other && self.shards.promoted[*entity] => {
-                    output.extend(&text[copied..token.end()]);
-                    let _ = write!(output, "{SHARED_LOCAL_MARK}{}", self.id);
-                    copied = token.end();
-                }
-                Some(_) => {}
-                None => {
-                    let Some(prefix) = NUMBERED_NAMES
-                        .iter()
-                        .find(|prefix| token.text.starts_with(prefix.as_bytes()))
-                    else {
-                        continue;
-                    };
-                    let next = numbers.len();
-                    output.extend(&text[copied..token.start]);
-                    let _ = write!(
-                        output,
-                        "{prefix}${}",
-                        numbers.entry(token.text).or_insert(next)
-                    );
-                    copied = token.end();
-                }
-            }
+    fn linkage(&self, id: EntityId) -> Linkage {
+        if self.shards.promoted[id] {
+            Linkage::Visible
+        } else {
+            self.shards.graph.entities[id].item.linkage
         }
-        output.extend(&text[copied..]);
-        output.extend(after);
-        output.push(b'\n');
+    }
+
+    fn declare(&mut self, id: EntityId, is_own: bool) {
+        let entity = &self.shards.graph.entities[id];
+        // `.extern` is the only way to declare a variable without defining it.
+        let keeps_linkage = !entity.item.defined || (is_own && !entity.is_variable());
+        let linkage = if keeps_linkage {
+            self.linkage(id)
+        } else {
+            Linkage::Extern
+        };
+        self.text.extend(linkage.directive());
+        self.item(id, &declaration(entity));
+        self.line(b";");
+    }
+
+    fn define(&mut self, id: EntityId) {
+        let item = &self.shards.graph.entities[id].item;
+        if item.kind != ItemKind::Alias {
+            self.text.extend(self.linkage(id).directive());
+        }
+        self.item(id, item);
+        self.line(b"");
+    }
+
+    fn item(&mut self, id: EntityId, item: &Item) {
+        let start = self.text.len();
+        let has_named_range = self.copy(id, item, self.shards.renumbers);
+        if has_named_range && self.shards.renumbers {
+            self.text.truncate(start);
+            self.copy(id, item, false);
+        }
+    }
+
+    /// Copies an item without its comments, renaming as it goes. Returns whether it has a
+    /// `name<N>` other than of registers, whose members renumbering would tear from it.
+    fn copy(&mut self, id: EntityId, item: &Item, renumbers: bool) -> bool {
+        let Self {
+            shards,
+            suffix,
+            text: output,
+        } = self;
+        let mut numbers: HashMap<&[u8], usize> = HashMap::default();
+        let mut has_named_range = false;
+        let mut copied = 0;
+        // The text from where the last edit ended up to `slice`, which is then passed over.
+        let mut up_to = |slice: &[u8]| {
+            let span = span_in(item.text, slice);
+            let start = std::mem::replace(&mut copied, span.end);
+            &item.text[start..span.start]
+        };
+        scan(item, &shards.graph.names, |event| match event {
+            Event::Comment(comment) => {
+                output.extend(up_to(comment).trim_ascii_end());
+                output.push(b' ');
+            }
+            Event::OwnName(name) if shards.promoted[id] => {
+                output.extend([up_to(name), name, suffix.as_bytes()].concat());
+            }
+            Event::Reference(name, used, _) if shards.promoted[used] => {
+                output.extend([up_to(name), name, suffix.as_bytes()].concat());
+            }
+            Event::Range(stem) => has_named_range |= !stem.starts_with(b"%"),
+            Event::LocalName(name) if renumbers && !name.starts_with(b"%") => {
+                if let Some(prefix) = numbered_prefix(name) {
+                    let next = numbers.len();
+                    let number = numbers.entry(name).or_insert(next);
+                    output.extend(up_to(name));
+                    // Writing to memory cannot fail.
+                    let _ = write!(output, "{prefix}${number}");
+                }
+            }
+            _ => {}
+        });
+        output.extend(&item.text[copied..]);
+        has_named_range
     }
 }

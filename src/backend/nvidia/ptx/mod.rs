@@ -1,9 +1,16 @@
 //! Rewrites PTX for ptxas.
 
 mod bind;
+mod edits;
 mod emit;
+mod group;
+mod limits;
+mod merge;
 mod split;
-mod ties;
+#[cfg(test)]
+mod tests;
+mod tidy;
 
-pub use bind::{Bindings, Bound, FORWARD_SUFFIX, tidy_llvm_output};
+pub use bind::{Bindings, Bound};
 pub use split::{Shard, Shards, Splitting, is_source_name};
+pub use tidy::{FORWARD_SUFFIX, tidy_llvm_output};

@@ -1,12 +1,15 @@
 //! Drops what cannot run, and cuts the rest into shards that ptxas assembles apart.
 
-use super::ties::Ties;
+use super::emit::renumbering_may_clash;
+use super::group::Grouping;
 use crate::base::graph::{batch, reachable};
-use crate::format::ptx::{Entity, Graph, ItemKind, Linkage};
+use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Linkage};
 
 /// Below this many bytes, a shard's work does not outweigh starting ptxas.
 const SMALLEST_SHARD: usize = 4 << 10;
 const LARGEST_SHARD: usize = 512 << 10;
+/// ptxas takes about as long over this many bytes of data as over one of code.
+const DATA_BYTES_PER_CODE_BYTE: usize = 8;
 
 pub struct Splitting<'a> {
     /// Whether something outside the module may call this function.
@@ -26,76 +29,95 @@ pub struct Splitting<'a> {
 
 pub struct Shard {
     /// The entities that it defines, in the module's order.
-    pub entities: Vec<usize>,
+    pub entities: Vec<EntityId>,
     pub weight: usize,
 }
 
-pub struct Shards<'a> {
-    pub(super) program: &'a Graph<'a>,
-    pub list: Vec<Shard>,
-    /// For each entity, whether it is local and used from another shard.
-    pub(super) promoted: Vec<bool>,
-}
+impl Shard {
+    fn new(graph: &Graph, mut entities: Vec<EntityId>) -> Self {
+        entities.sort_unstable();
+        Self {
+            weight: entities.iter().map(|id| weight(&graph.entities[*id])).sum(),
+            entities,
+        }
+    }
 
-impl Shards<'_> {
-    pub fn is_whole(&self) -> bool {
-        let defined = self
-            .program
-            .entities
-            .iter()
-            .filter(|entity| entity.item.defined)
-            .count();
-        matches!(&self.list[..], [only] if only.entities.len() == defined)
+    pub fn defines(&self, id: EntityId) -> bool {
+        self.entities.binary_search(&id).is_ok()
     }
 }
 
-/// ptxas takes far longer over a byte of code than over a byte of data.
-pub(super) fn weight(entity: &Entity) -> usize {
-    entity.item.text.len()
-        / if entity.item.kind == ItemKind::Variable {
-            8
-        } else {
-            1
+pub struct Shards<'a> {
+    pub list: Vec<Shard>,
+    pub(super) graph: &'a Graph<'a>,
+    /// For each entity, whether it is local and used from another shard. It then becomes visible,
+    /// under a name that no other module has.
+    pub(super) promoted: Vec<bool>,
+    /// Whether each function's labels are numbered anew.
+    pub(super) renumbers: bool,
+}
+
+impl<'a> Shards<'a> {
+    fn new(graph: &'a Graph<'a>, list: Vec<Shard>) -> Self {
+        let entities = &graph.entities;
+        let mut promoted = vec![false; entities.len()];
+        for shard in &list {
+            for &used in shard.entities.iter().flat_map(|id| &entities[*id].uses) {
+                let entity = &entities[used];
+                promoted[used] |= entity.is_local() && entity.item.defined && !shard.defines(used);
+            }
         }
+        Self {
+            list,
+            graph,
+            promoted,
+            renumbers: !renumbering_may_clash(graph),
+        }
+    }
+
+    /// Whether nothing was dropped or cut.
+    pub fn is_whole(&self) -> bool {
+        matches!(&self.list[..], [only] if only.entities.len() == definitions(self.graph).len())
+    }
+}
+
+pub(super) fn weight(entity: &Entity) -> usize {
+    match entity.item.kind {
+        ItemKind::Variable => entity.item.text.len() / DATA_BYTES_PER_CODE_BYTE,
+        _ => entity.item.text.len(),
+    }
+}
+
+fn definitions(graph: &Graph) -> Vec<EntityId> {
+    let is_defined = |id: &EntityId| graph.entities[*id].item.defined;
+    graph.ids().filter(is_defined).collect()
 }
 
 impl Splitting<'_> {
-    pub fn shards<'a>(&self, program: &'a Graph<'a>) -> Shards<'a> {
-        let entities = &program.entities;
-        let live = self.live(entities);
-        let mut ties = self.may_split.then(|| Ties::new(entities, &live, self));
-        let mut batches = match &mut ties {
-            Some(ties) => self.batches(entities, ties.sets(&live)),
-            None => vec![live],
-        };
-        batches.retain(|batch| !batch.is_empty());
-        let mut promoted = vec![false; entities.len()];
-        let shard = |batch: Vec<usize>| {
-            let mut own = reachable(batch, |&entity| {
-                ties.iter().flat_map(move |ties| ties.copies_for(entity))
-            });
-            own.sort_unstable();
-            for used in own.iter().flat_map(|entity| &entities[*entity].uses) {
-                promoted[*used] |= entities[*used].is_local()
-                    && entities[*used].item.defined
-                    && own.binary_search(used).is_err();
-            }
-            Shard {
-                weight: own.iter().map(|entity| weight(&entities[*entity])).sum(),
-                entities: own,
-            }
-        };
-        let list = batches.into_iter().map(shard).collect();
-        Shards {
-            program,
-            list,
-            promoted,
+    /// An indivisible module gives one shard, whose text is the module's.
+    pub fn shards<'a>(&self, graph: &'a Graph<'a>) -> Shards<'a> {
+        if graph.indivisible {
+            return Shards::new(graph, vec![Shard::new(graph, definitions(graph))]);
         }
+        let live = self.live(graph);
+        if live.is_empty() {
+            return Shards::new(graph, Vec::new());
+        }
+        if !self.may_split {
+            return Shards::new(graph, vec![Shard::new(graph, live)]);
+        }
+        let grouping = Grouping::new(graph, &live, self);
+        let with_copies = |batch: Vec<usize>| {
+            let originals = batch.into_iter().map(EntityId::new);
+            Shard::new(graph, reachable(originals, |id| grouping.copies_for(*id)))
+        };
+        let batches = self.batches(&graph.entities, grouping.groups());
+        Shards::new(graph, batches.into_iter().map(with_copies).collect())
     }
 
-    /// The definitions that stay, in order. The host finds kernels and variables by name.
-    fn live(&self, entities: &[Entity]) -> Vec<usize> {
-        let is_root = |entity: &Entity| match entity.item.kind {
+    /// The host finds kernels and variables by name.
+    fn is_root(&self, entity: &Entity) -> bool {
+        match entity.item.kind {
             ItemKind::Function | ItemKind::Alias => {
                 !entity.is_local() && (self.is_needed)(entity.item.name)
             }
@@ -103,36 +125,34 @@ impl Splitting<'_> {
                 entity.item.linkage != Linkage::Weak || !(self.is_superseded)(entity.item.name)
             }
             _ => true,
-        };
-        let roots = (0..entities.len()).filter(|entity| is_root(&entities[*entity]));
-        let mut live = reachable(roots, |entity| entities[*entity].uses.iter().copied());
-        live.retain(|entity| entities[*entity].item.defined);
+        }
+    }
+
+    /// The definitions that stay, in order.
+    fn live(&self, graph: &Graph) -> Vec<EntityId> {
+        let entities = &graph.entities;
+        let roots = graph.ids().filter(|id| self.is_root(&entities[*id]));
+        let mut live = reachable(roots, |id| entities[*id].uses.iter().copied());
+        live.retain(|id| entities[*id].item.defined);
         live.sort_unstable();
         live
     }
 
-    fn batches(&self, entities: &[Entity], sets: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
-        let total: usize = sets
-            .iter()
-            .flatten()
-            .map(|entity| weight(&entities[*entity]))
-            .sum();
+    fn batches(&self, entities: &[Entity], groups: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+        let weight_at = |index: usize| weight(&entities[index]);
+        let total: usize = groups.iter().flatten().copied().map(weight_at).sum();
         // Powers of two keep the target, and with it the boundaries, still under small edits.
         let target = (total / self.shards_wanted)
             .clamp(SMALLEST_SHARD, LARGEST_SHARD)
             .next_power_of_two();
-        let batches = batch(
-            sets.clone(),
-            target,
-            |entity| weight(&entities[entity]),
-            |entity| entities[entity].item.name,
-        );
+        let batches = batch(groups.clone(), target, weight_at, |index| {
+            entities[index].item.name
+        });
         if batches.len() >= self.at_least {
             return batches;
         }
-        sets.chunks(sets.len().div_ceil(self.at_least).max(1))
-            .map(<[_]>::concat)
-            .collect()
+        let groups_per_batch = groups.len().div_ceil(self.at_least).max(1);
+        groups.chunks(groups_per_batch).map(<[_]>::concat).collect()
     }
 }
 
