@@ -58,7 +58,7 @@ fn nodes(object: &Module) -> Parsed<Vec<Node>> {
                 name: (!entity.is_local()).then_some(entity.item.name),
                 is_root: !matches!(entity.item.kind, ItemKind::Function | ItemKind::Alias)
                     || (stays_whole && entity.address_taken),
-                uses: entity.uses,
+                uses: entity.uses.iter().map(|used| used.index()).collect(),
             };
             program.entities.into_iter().map(node).collect()
         }
