@@ -12,6 +12,9 @@ export PATH=$CUDA_PATH/bin:${LLVM_BIN:+$LLVM_BIN:}$PATH
 ARCH=sm_90
 
 wrong() { echo "WRONG: $*"; exit 1; }
+# Like wrong, but ends the whole case from inside $(...) too, where exit ends only the subshell.
+abandon() { echo "WRONG: $*" >&2; kill -USR1 $$; exit 1; }
+trap 'exit 1' USR1
 put() { mkdir -p "$(dirname "$1")" && cat >"$1"; }
 script() { { echo '#!/usr/bin/env bash'; cat; } | put "$1" && chmod +x "$1"; }
 
@@ -31,6 +34,8 @@ fat() { local f; for f; do nvcc -arch=$ARCH -Xcompiler -fPIC -dc "$f" -o "${f%.*
 archive() { llvm-ar qcs "$@"; }
 # A PTX module for $ARCH, with its body from standard input.
 module() { { printf '.version 8.0\n.target %s\n.address_size 64\n' $ARCH; cat; } | put "$1"; }
+# Source code that is large enough to be divided: busy COUNT STEPS TEMPLATE.
+busy() { python3 "$TESTDATA/busy.py" "$@"; }
 # Writes ./setup, and links in $CUDA_LIB what a host link needs.
 set_up() { "$LINKER" setup "${SETUP:=$WORK/setup}" --arch $ARCH >/dev/null && CUDA_LIB=$SETUP/cuda/lib64; }
 
@@ -43,8 +48,27 @@ symbols() { readelf -sW "${1:-out}" 2>/dev/null | awk '$1 ~ /^[0-9]+:$/ && NF > 
 defines() { symbols | grep -xF -- "$1" >/dev/null; }
 # Function bodies carry a 32-bit constant, so the image shows which body was chosen.
 has_mark() { od -An -v -tx1 out | tr -d '\n' | grep " ${1:6:2} ${1:4:2} ${1:2:2} ${1:0:2}" >/dev/null; }
+# The 32-bit word that variable $1 starts with. The image may hold the losers' values too.
+value_of() {
+  local address section start offset
+  read -r address section < <(readelf -sW out | awk -v name="$1" '$NF == name { print $2, $(NF-1) }')
+  read -r start offset < <(readelf -SW out 2>/dev/null | sed 's/\[ */[/' |
+    awk -v section="[$section]" '$1 == section { print $4, $5 }')
+  od -An -tx4 -N4 -j $((0x$offset + 0x$address - 0x$start)) out | tr -d ' '
+}
 # How often a step ran, after a link with --time.
-runs() { awk -v step="$1" '{ name = substr($0, 1, 18); sub(/ +$/, "", name) } name == step { n = $(NF-2) } END { print n + 0 }' log; }
+runs() {
+  case $1 in
+    LLVM | 'LLVM summary' | 'LLVM codegen' | llvm-lto2 | llvm-link) ;;
+    ptxas | nvlink | fatbinary | ld.lld | spirv-link | spirv-val | 'the C compiler') ;;
+    *) abandon "no step is called '$1'" ;;
+  esac
+  grep -qE '^step +runs' log || abandon "the last command printed no table of steps"
+  awk -v step="$1" '
+    { name = substr($0, 1, 18); sub(/ +$/, "", name) }
+    name == step { count = $(NF-2) }
+    END { print count + 0 }' log
+}
 
 not() { ! "$@"; }
 want() { "$@" || wrong "expected: $*"; }

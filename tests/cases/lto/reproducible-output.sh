@@ -1,6 +1,12 @@
-# The same link run twice, with different temporary directories, gives the same bytes.
+# The same link gives the same bytes without the cache, whatever the directories and job count.
 # needs: llvm
-bitcode main.c; cubin helper.c; archive libh.a helper.cubin
-link main.bc libh.a; want_ok; mv out first
-mkdir elsewhere; TMPDIR=$WORK/elsewhere link main.bc libh.a; want_ok
-cmp -s first out || wrong "the two images differ"
+bitcode main.c kernels.c; cubin helper.c; archive libh.a helper.cubin
+for division in "" --lto-partitions=1000; do
+  line=(--no-cache --time $division main.bc kernels.bc libh.a)
+  link "${line[@]}"; want_ok; mv out first
+  for jobs in 1 3; do
+    mkdir -p elsewhere$jobs
+    TMPDIR=$WORK/elsewhere$jobs link --jobs=$jobs "${line[@]}"
+    want_ok; want test "$(runs LLVM)" -gt 0; want cmp first out
+  done
+done
