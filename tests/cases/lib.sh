@@ -2,6 +2,7 @@
 # and fails at the first command that does. Needs LINKER and CUDA_PATH, and what its header says.
 set -Eeuo pipefail
 TESTDATA=$(cd "$(dirname "$0")/../../testdata" && pwd)
+PROGRAMS=$TESTDATA/../tests/programs
 WORK=$(mktemp -d)
 trap 'cd /; chmod -R u+w "$WORK"; rm -rf "$WORK"' EXIT
 trap 'echo "failed at ${BASH_SOURCE##*/}:$LINENO: $BASH_COMMAND"' ERR
@@ -9,6 +10,7 @@ cp "$TESTDATA"/common/* "$WORK" && cd "$WORK" && mkdir tmp run
 unset MAKEFLAGS CARGO_MAKEFLAGS OFFLOAD_LINK_FLAGS COMPILER_PATH
 export OFFLOAD_LINK_CACHE_DIR=$WORK/cache TMPDIR=$WORK/tmp XDG_RUNTIME_DIR=$WORK/run LC_ALL=C
 export PATH=$CUDA_PATH/bin:${LLVM_BIN:+$LLVM_BIN:}$PATH
+export PYTHONDONTWRITEBYTECODE=1
 ARCH=sm_90
 
 wrong() { echo "WRONG: $*"; exit 1; }
