@@ -1,0 +1,4 @@
+# In random links of SPIR-V modules,
+# the image holds what -y names, and after any one change the cache changes nothing.
+# needs: llvm spirv-link
+want python3 "$PROGRAMS/random_links.py" spirv 1 2
