@@ -2,7 +2,7 @@
 # needs: llvm
 bitcode main.c kernels.c; cubin helper.c; archive libh.a helper.cubin
 for division in "" --lto-partitions=1000; do
-  line=(--no-cache --time $division main.bc kernels.bc libh.a)
+  line=(--no-cache --time ${division:+"$division"} main.bc kernels.bc libh.a)
   link "${line[@]}"; want_ok; mv out first
   for jobs in 1 3; do
     mkdir -p elsewhere$jobs
