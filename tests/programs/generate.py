@@ -126,6 +126,9 @@ class Generator:
     def any_file(self):
         return self.random.choice(self.files)
 
+    def next_object(self):
+        return self.file + 1 if self.file + 1 in self.objects else self.objects[0]
+
     def any_group(self):
         return self.random.randrange(INLINE_GROUPS)
 
@@ -393,6 +396,7 @@ class Generator:
 
     def alias_definitions(self):
         file = self.file
+        self.header.append(f'extern "C" u32 alias{file}(u32);')
         yield f'extern "C" NOINLINE u32 aliasee{file}(u32 x) {{ return x ^ state++; }}'
         yield f'extern "C" u32 alias{file}(u32) __attribute__((alias("aliasee{file}")));'
 
@@ -411,8 +415,8 @@ class Generator:
 
     def cycle_definitions(self):
         """The cycle runs through the files, since LLVM cannot compile one within a file."""
-        following = self.file + 1 if self.file + 1 in self.objects else self.objects[0]
-        yield self.share(f"Node node{self.file}", f"= {{&node{following}, {self.word()}}};")
+        following = f"&node{self.next_object()}"
+        yield self.share(f"Node node{self.file}", f"= {{{following}, {self.word()}}};")
 
     def functions(self):
         for number in range(FUNCTIONS_IN_A_FILE):
@@ -437,8 +441,9 @@ class Generator:
             name = f"kernel{self.file}_{number}"
             operations = [self.operation() for _ in range(self.random.randint(3, 7))]
             if self.has("aliases") and number == 0:
-                # nvlink 13.0 fails with "reference to deleted symbol" if no kernel calls an alias.
-                operations.append(f"x += alias{self.file}(x);")
+                # nvlink 13.0 fails with "reference to deleted symbol" if a function is called and
+                # its alias is not. Within a file, LLVM would call the function instead.
+                operations.append(f"x += alias{self.next_object()}(x);")
             if self.chance(self.indirect_share):
                 operations += [self.call_indirectly(), self.call_indirectly()]
                 self.random.shuffle(operations)

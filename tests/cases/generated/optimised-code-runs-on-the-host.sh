@@ -4,7 +4,7 @@
 # Between them these seeds have every feature of the generator, and -O0 and -g.
 python3 "$PROGRAMS/build.py" --keep-sources --format lto programs 42 44 45 52
 for program in programs/*; do
-  cd "$WORK/$program"
+  cd "$WORK/$program" || exit
   link @link.rsp --lto-emit-llvm; want_ok; want python3 "$PROGRAMS/run_on_cpu.py" . out
   for division in "" --lto-partitions=1000; do
     rm -rf out.temps; link @link.rsp --save-temps $division; want_ok
