@@ -20,13 +20,18 @@ def functions(cubin):
     kind, table, entry_size, count, names_index = FILE_HEADER.unpack_from(cubin)
     if kind != ET_REL:
         return
-    sections = [SECTION_HEADER.unpack_from(cubin, table + i * entry_size) for i in range(count)]
+    sections = [
+        SECTION_HEADER.unpack_from(cubin, table + i * entry_size) for i in range(count)
+    ]
     names = sections[names_index][1]
     for name_offset, offset, size in sections:
         start = names + name_offset
         name = cubin[start : cubin.index(0, start)].decode()
         if name.startswith(".text."):
-            yield name.removeprefix(".text.").split("$ol$")[0], cubin[offset : offset + size]
+            yield (
+                name.removeprefix(".text.").split("$ol$")[0],
+                cubin[offset : offset + size],
+            )
 
 
 def main():
