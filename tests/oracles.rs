@@ -10,7 +10,7 @@ use object::write::{Object, StandardSection, Symbol as NewSymbol, SymbolSection}
 use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolScope};
 use offload_link::base::target::{Sm, Target};
 use offload_link::format::{self, Binding, Format, Symbol};
-use offload_link::resolve::Resolution;
+use offload_link::resolve::SymbolTable;
 use proptest::prelude::*;
 use std::fs;
 use std::path::Path;
@@ -120,8 +120,9 @@ fn resolver_against_lld() -> Result<(), Failed> {
             .lines()
             .filter_map(|line| line.split('.').next()?.parse().ok())
             .collect::<Vec<usize>>();
-        let ours = Resolution::new(&inputs, &roots);
-        prop_assert_eq!(&ours.chosen, &traced);
+        let ours = SymbolTable::new(&inputs, &roots);
+        let chosen: Vec<usize> = ours.chosen.iter().map(|id| id.index()).collect();
+        prop_assert_eq!(&chosen, &traced);
         prop_assert_eq!(
             ours.duplicates.is_empty(),
             output.status.success(),

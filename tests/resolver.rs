@@ -4,7 +4,7 @@ mod model;
 
 use model::{Input, NAMES};
 use offload_link::format::{Binding, Symbol, SymbolKind};
-use offload_link::resolve::Resolution;
+use offload_link::resolve::SymbolTable;
 use proptest::prelude::*;
 
 struct Naive<'a> {
@@ -87,10 +87,11 @@ fn resolve_naively<'a>(inputs: &'a [Input], roots: &[&'static [u8]]) -> Naive<'a
 fn agrees_with_a_naive_model() {
     let agree = |(inputs, roots): (Vec<Input>, Vec<&'static [u8]>)| {
         let (ours, naive) = (
-            Resolution::new(&inputs, &roots),
+            SymbolTable::new(&inputs, &roots),
             resolve_naively(&inputs, &roots),
         );
-        prop_assert_eq!(&ours.chosen, &naive.chosen);
+        let chosen: Vec<usize> = ours.chosen.iter().map(|id| id.index()).collect();
+        prop_assert_eq!(&chosen, &naive.chosen);
         for name in NAMES.map(str::as_bytes) {
             let definitions = naive.definitions(name);
             let with = |binding| {
@@ -106,7 +107,8 @@ fn agrees_with_a_naive_model() {
                 .or(largest_common)
                 .or(definitions.first());
             prop_assert_eq!(
-                ours.definition(name).map(|definition| definition.input),
+                ours.definition(name)
+                    .map(|definition| definition.module.index()),
                 winner.map(|(index, _)| *index)
             );
             prop_assert_eq!(
@@ -139,7 +141,7 @@ fn follows_a_chain_deeper_than_the_call_stack() {
     };
     let inputs: Vec<Input> = names.windows(2).rev().map(link).collect();
     assert_eq!(
-        Resolution::new(&inputs, &names[..1]).chosen.len(),
+        SymbolTable::new(&inputs, &names[..1]).chosen.len(),
         inputs.len()
     );
 }

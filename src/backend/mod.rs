@@ -1,28 +1,46 @@
-//! The back ends: each turns a selection into an image with its vendor's tools.
+//! The back ends: each turns a program into an image with its vendor's tools, and checks it.
 
-pub mod amdgpu;
-pub mod diagnose;
+mod amdgpu;
 mod image;
 pub mod llvm;
+mod messages;
 pub mod nvidia;
-pub mod spirv;
+mod settings;
+mod spirv;
+mod undefined;
 
-pub use image::Image;
+pub use image::{Findings, Image, Requirement};
+pub use messages::Remarks;
+pub use nvidia::device::{Client as Loader, Verdict};
+pub use nvidia::fatbinary::bundle;
+pub use nvidia::registration::write as write_registration;
+pub use settings::{Emit, Settings, UnknownOption};
 
-use crate::backend::nvidia::assemble::Context;
 use crate::base::digest::Key;
-use crate::base::error::{Diagnostic, Result};
+use crate::base::error::{Diagnostic, Error, Result};
 use crate::base::target::Target;
-use crate::exec::tools::cuda::Toolkit;
-use crate::resolve::Selection;
+use crate::exec::Executor;
+use crate::exec::tools::ToolPaths;
+use crate::resolve::Program;
+use std::time::Duration;
+
+/// All that a linker is given. The link's cache key covers the program and the settings.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub program: &'a Program<'a>,
+    pub settings: &'a Settings,
+    pub executor: &'a Executor<'a>,
+    /// The image's name, for people.
+    pub name: &'a str,
+}
 
 /// All that a link leaves behind, and so all that the cache keeps of it.
 #[derive(Default)]
 pub struct Product {
-    pub image: Image,
-    /// nvlink's list of the objects that the host registers.
+    pub image: Vec<u8>,
+    /// The list of the objects that the host registers, if one is wanted.
     pub registration: Vec<u8>,
-    /// What the tools printed. Inputs have their [`crate::backend::diagnose::piece_name`] here.
+    /// What the tools printed. Inputs are named by their place in the link.
     pub messages: String,
 }
 
@@ -32,52 +50,53 @@ pub enum Outcome {
     Needs(Vec<Vec<u8>>),
 }
 
-pub trait Backend: Sync {
-    /// Adds what the product depends on, beyond the options and the chosen objects' code.
-    fn identify(&self, selection: &Selection, key: Key) -> Key;
-
-    /// Whether linking takes hardly longer than hashing the inputs and storing the image would.
-    fn is_quick(&self, _selection: &Selection) -> bool {
-        false
-    }
-
-    /// What [`Self::link`] would do, a line for each step.
-    fn describe(&self, context: Context) -> Result<Vec<String>>;
+/// A back end with the tools that one program needs.
+pub trait Linker: Sync {
+    /// Adds every tool and library that the outcome depends on.
+    fn identify(&self, context: Context, key: Key) -> Key;
 
     fn link(&self, context: Context) -> Result<Outcome>;
+}
 
-    /// The kernels that the image must have.
-    fn expected_kernels(&self, selection: &Selection) -> Result<Vec<&'static [u8]>> {
-        Ok(selection
-            .chosen()
-            .map(|(_, object)| object.kernels())
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+/// What differs from vendor to vendor, for one target.
+pub trait Backend: Sync {
+    fn linker(&self, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>>;
+
+    /// After a failure: other tools to try, or the reason why none supports the target.
+    fn other_tools(&self, _: &Settings, _: &ToolPaths) -> Option<Result<ToolPaths, Diagnostic>> {
+        None
     }
 
-    /// What the user should know of a link that worked, beyond what its tools said.
-    fn advice(&self, _selection: &Selection) -> Vec<Diagnostic> {
-        Vec::new()
+    fn requirements<'a>(&self, context: Context<'a>) -> Result<Vec<Requirement<'a>>>;
+
+    /// What can be told of an image without a GPU.
+    fn check<'a>(&self, image: Image<'a>, _: &ToolPaths, _: &Executor) -> Result<Findings<'a>>;
+
+    /// What loads an image on a GPU. Unless told to `insist`, there is none where there is no GPU.
+    fn loader(&self, _insist: bool, _limit: Option<Duration>) -> Option<Loader> {
+        None
+    }
+
+    /// What the user should know of a link that worked.
+    fn remarks(&self, program: &Program, product: &Product) -> Remarks {
+        Remarks::read(program, product.messages.lines())
+    }
+
+    /// Whether [`bundle`] can put its images into one file with those for other targets.
+    fn can_be_bundled(&self) -> bool {
+        false
     }
 }
 
-/// `toolkit` overrides the search for one.
-pub fn backend(selection: &Selection, toolkit: Option<&Toolkit>) -> Result<Box<dyn Backend>> {
-    Ok(match selection.target {
-        Target::Nvptx(sm) => Box::new(nvidia::Nvidia::new(selection, *sm, toolkit)?),
-        Target::Amdgpu(id) => Box::new(amdgpu::Amdgpu::new(selection, id)?),
-        Target::Spirv => Box::new(spirv::Spirv::new(selection)?),
-    })
+pub fn for_target(target: &Target) -> Box<dyn Backend> {
+    match target {
+        Target::Nvptx(sm) => Box::new(nvidia::Nvidia(*sm)),
+        Target::Amdgpu(id) => Box::new(amdgpu::Amdgpu(id.clone())),
+        Target::Spirv => Box::new(spirv::Spirv),
+    }
 }
 
-fn reject_unknown_options(selection: &Selection) -> Result<()> {
-    crate::base::error::Error::unless_empty(
-        selection
-            .options
-            .forwarded
-            .unknown
-            .iter()
-            .map(|word| crate::front::cli::unknown_option(word))
-            .collect(),
-    )
+fn reject_unknown_options(settings: &Settings) -> Result<()> {
+    let unknown = settings.forwarded.unknown.iter();
+    Error::unless_empty(unknown.map(|option| option.problem.clone()).collect())
 }

@@ -11,6 +11,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Short enough for a symbol's name.
+    pub fn abbreviated(self) -> String {
+        format!("{:012x}", self.number() >> 16)
+    }
+
     pub fn number(self) -> u64 {
         self.0[24..]
             .iter()

@@ -53,11 +53,11 @@ pub fn shortest_path<N: Copy + Eq + Hash, I: IntoIterator<Item = N>>(
 }
 
 /// Disjoint sets of the numbers below a bound.
-pub struct Partition {
+pub struct DisjointSets {
     parents: Vec<usize>,
 }
 
-impl Partition {
+impl DisjointSets {
     pub fn new(count: usize) -> Self {
         Self {
             parents: (0..count).collect(),

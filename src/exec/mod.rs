@@ -1,48 +1,29 @@
-//! The machine: child processes, job limits, temporary files, signals and timing.
+//! Runs jobs: the cache, slots, processes, scratch files, and finding the tools.
 
 pub mod cache;
 pub mod cleanup;
+mod executor;
+mod files;
+pub mod job;
 pub mod output;
 mod process;
 mod progress;
 mod scratch;
+mod session;
 mod slots;
 pub mod tools;
 
+pub use executor::{Completed, Executor, Failed};
+pub use files::{File, Files};
+pub use job::Job;
 pub use process::{Finished, Invocation, die_with_parent, shell_quote};
 pub use scratch::{Directory, Scratch};
+pub use session::{Session, Settings};
 pub use slots::Slots;
 
-use crate::link::options::Options;
 use std::fs::Metadata;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-/// What all the targets of one command share.
-pub struct Session {
-    pub slots: Slots,
-    pub scratch: Scratch,
-    progress: progress::Progress,
-    verbose: bool,
-    tool_timeout: Option<Duration>,
-}
-
-impl Session {
-    pub fn new(options: &Options) -> Self {
-        let keep_in = options
-            .run
-            .save_temps
-            .then(|| with_suffix(options.output_path(), ".temps"));
-        Self {
-            slots: Slots::new(options.run.jobs, options.run.memory),
-            scratch: Scratch::new(keep_in),
-            progress: progress::Progress::new(!options.run.verbose),
-            verbose: options.run.verbose,
-            tool_timeout: options.run.tool_timeout,
-        }
-    }
-}
 
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut path = path.as_os_str().to_owned();

@@ -1,19 +1,19 @@
 //! Writes results so that a reader sees the whole file or none of it.
 
-use super::cleanup::{Temporary, registry};
+use super::cleanup::Temporary;
 use crate::base::error::{IoContext, Result};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 pub const EXECUTABLE: u32 = 0o777;
 pub const PLAIN: u32 = 0o666;
 const PREFIX: &str = ".offload-link-";
 
 /// A device or a pipe is written in place; `/dev/stdout` is one even when it leads to a file.
-fn is_special(path: &Path) -> bool {
+pub fn is_special(path: &Path) -> bool {
     let is_descriptor = path.starts_with("/dev/fd")
         || path.starts_with("/proc")
         || path.starts_with("/dev/stdout")
@@ -65,41 +65,6 @@ pub fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
     })?;
     fill(file, bytes)?;
     temporary.rename_to(path)
-}
-
-/// A place near an output where a tool can write it, so that it need not be copied there.
-pub struct Draft {
-    pub path: PathBuf,
-    _directory: Temporary,
-}
-
-impl Draft {
-    /// `None` if `output` is no ordinary file, or its directory cannot be written.
-    pub fn near(output: &Path) -> Option<Self> {
-        let parent = output.parent().filter(|_| !is_special(output))?;
-        let (directory, _directory) =
-            Temporary::directory(&Path::new(".").join(parent), PREFIX).ok()?;
-        Some(Self {
-            path: directory.join("draft"),
-            _directory,
-        })
-    }
-
-    pub fn publish(&self, output: &Path, mode: u32) -> Result<()> {
-        let rename = || {
-            // The tool's file has the umask's reading and writing; running goes with reading.
-            let made = self.path.metadata()?.mode();
-            fs::set_permissions(
-                &self.path,
-                Permissions::from_mode((made | (made & 0o444) >> 2) & mode),
-            )?;
-            let _no_signal = registry();
-            // Renaming over a file would make ext4 start writing this one to disk.
-            let _ = fs::remove_file(output);
-            fs::rename(&self.path, output)
-        };
-        rename().cannot("write", output)
-    }
 }
 
 /// After a failure, an earlier result must not pass for this one.

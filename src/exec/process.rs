@@ -1,10 +1,8 @@
 //! Runs tools.
 
-use super::Session;
 use super::cleanup::{registry, signal_group};
 use super::slots::Slot;
-use crate::base::error::{Diagnostic, IoContext, Result, fail, say};
-use crate::base::timeline;
+use crate::base::error::{IoContext, Result, fail};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -162,25 +160,6 @@ impl Finished {
             ),
         }
     }
-
-    /// The report of a run that did not give what it should.
-    pub fn failure(
-        &self,
-        invocation: &Invocation,
-        lines: impl IntoIterator<Item = impl fmt::Display>,
-    ) -> Diagnostic {
-        // On a full disk, NVIDIA's tools exit 0 or report an internal error.
-        let may_lack_room =
-            self.status.success() || self.text().contains("Internal error: writing file");
-        Diagnostic::new(format_args!(
-            "{} {} on {}",
-            invocation.tool,
-            self.fate(),
-            invocation.subject
-        ))
-        .some_notes(20, lines)
-        .notes(may_lack_room.then_some("a disk may be full"))
-    }
 }
 
 /// Makes the kernel end the child if we are killed outright.
@@ -267,33 +246,5 @@ impl Invocation {
             .args([question])
             .capture(Some(PATIENCE), Vec::new());
         asked.map(|finished| finished.text()).unwrap_or_default()
-    }
-}
-
-impl Session {
-    /// Runs a tool once a slot is free. Its failing is for the caller to judge.
-    pub fn run(&self, invocation: &Invocation) -> Result<Finished> {
-        self.progress.track(|| {
-            let mut slots = vec![self.slots.acquire(invocation.weight, invocation.memory)];
-            slots.extend(
-                self.slots
-                    .spare_slots(if invocation.threads_option.is_some() {
-                        usize::MAX
-                    } else {
-                        0
-                    }),
-            );
-            if self.verbose {
-                say(invocation);
-            }
-            timeline::time_detail(invocation.tool, invocation.subject.clone(), || {
-                invocation.capture(self.tool_timeout, slots)
-            })
-        })
-    }
-
-    /// Must come before anything is printed.
-    pub fn clear_progress(&self) {
-        self.progress.clear();
     }
 }

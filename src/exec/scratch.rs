@@ -97,37 +97,27 @@ impl Directory {
         &self.path
     }
 
-    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        self.write_with(name, |file| super::output::fill(file, bytes))
-            .map(|()| self.path.join(name))
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let file = fs::File::create(self.path.join(name));
+        let written = file.and_then(|file| super::output::fill(file, bytes));
+        written.cannot("write a temporary file in", self.parent())
     }
 
-    pub fn write_with(
-        &self,
-        name: &str,
-        fill: impl FnOnce(fs::File) -> std::io::Result<()>,
-    ) -> Result<()> {
-        fs::File::create(self.path.join(name))
-            .and_then(fill)
-            .cannot("write a temporary file in", self.parent())
-    }
-
-    /// Gives an existing file the name that a tool needs.
+    /// Gives an existing file the name that a tool needs, which may be in a subdirectory.
     pub fn symlink(&self, name: &str, original: &Path) -> Result<()> {
-        let made = std::path::absolute(original)
-            .and_then(|original| std::os::unix::fs::symlink(original, self.path.join(name)));
-        made.cannot("write a temporary file in", self.parent())
+        let link = || {
+            if let Some((subdirectory, _)) = name.rsplit_once('/') {
+                fs::create_dir_all(self.path.join(subdirectory))?;
+            }
+            std::os::unix::fs::symlink(std::path::absolute(original)?, self.path.join(name))
+        };
+        link().cannot("write a temporary file in", self.parent())
     }
 
     /// `None` if the tool wrote no such file.
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
         let file = fs::File::open(self.path.join(name)).ok()?;
         crate::base::memory::read(&file, file.metadata().ok()?.len()).ok()
-    }
-
-    /// As [`Self::read`], without a copy.
-    pub fn map(&self, name: &str) -> Option<memmap2::Mmap> {
-        crate::exec::tools::map_file(&self.path.join(name))
     }
 
     fn parent(&self) -> &Path {

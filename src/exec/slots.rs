@@ -141,22 +141,6 @@ impl Slots {
         }
     }
 
-    /// Does `chore`, which reads about `bytes` bytes, while `step` waits for its tools.
-    pub fn meanwhile<S, C: Send>(
-        &self,
-        bytes: usize,
-        step: impl FnOnce() -> S,
-        chore: impl Fn() -> C + Sync,
-    ) -> (S, C) {
-        std::thread::scope(|scope| {
-            let pays = self.limit > 1 && bytes >= BYTES_PER_THREAD;
-            let helper = pays
-                .then(|| std::thread::Builder::new().spawn_scoped(scope, &chore).ok())
-                .flatten();
-            (step(), helper.map_or_else(&chore, join))
-        })
-    }
-
     /// Runs steps that mostly wait for tools, heaviest first, and returns their results in order.
     ///
     /// These threads hold no slot, so steps can nest; each tool takes its own. Every step runs even

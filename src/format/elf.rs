@@ -35,6 +35,10 @@ pub fn is_linked(bytes: &[u8]) -> bool {
             .is_some_and(|file_type| u16::from(*file_type) != elf::ET_REL.0)
 }
 
+pub fn is_complete(bytes: &[u8]) -> bool {
+    Elf::parse_complete(bytes).is_ok()
+}
+
 /// An object with these sections and no symbols. The last section has `more` bytes still to come.
 pub fn object_start(machine: u16, sections: &[(&str, &[u8])], more: usize) -> Parsed<Vec<u8>> {
     use object::write::elf as write;
@@ -193,6 +197,7 @@ impl<'a> Elf<'a> {
             };
             symbols.push(Symbol {
                 size: raw.st_size(Le),
+                hidden: raw.st_visibility() == elf::STV_HIDDEN,
                 ..Symbol::new(table.symbol_name(Le, raw)?, binding, kind)
             });
         }

@@ -244,3 +244,21 @@ pub(super) fn container_header(size: usize) -> Vec<u8> {
     ]
     .concat()
 }
+
+/// An entry like this one, holding other code, and that uncompressed.
+pub fn with_payload(entry: &[u8], code: &[u8]) -> Parsed<Vec<u8>> {
+    let old = Fields::new(entry, "fat binary");
+    let mut new = old
+        .slice(0, old.u32(field::HEADER_SIZE)?.max(field::END))?
+        .to_vec();
+    let size = (code.len() as u64).next_multiple_of(ALIGNMENT);
+    let flags = old.u64(field::FLAGS)? & !(LZ4 | ZSTD);
+    overwrite(&mut new, field::PAYLOAD_SIZE, &size.to_le_bytes());
+    overwrite(&mut new, field::FLAGS, &flags.to_le_bytes());
+    overwrite(&mut new, field::COMPRESSED_SIZE, &0_u32.to_le_bytes());
+    overwrite(&mut new, field::UNPACKED_SIZE, &0_u64.to_le_bytes());
+    let end = new.len() + size as usize;
+    new.extend_from_slice(code);
+    new.resize(end, 0);
+    Ok(new)
+}

@@ -6,6 +6,7 @@ mod bundle;
 mod bytes;
 mod compressed;
 pub mod cubin;
+pub mod definitions;
 pub mod dynamic;
 pub mod elf;
 pub mod fatbin;
@@ -16,12 +17,13 @@ mod kept;
 pub mod nvcc;
 mod offload;
 pub mod ptx;
+pub mod response_file;
 pub mod spirv;
 mod symbol;
 
 pub use compressed::Payload;
 pub use identify::identify;
-pub use symbol::{Binding, Symbol, SymbolKind, demangle};
+pub use symbol::{Binding, Rebinding, Symbol, SymbolKind, demangle};
 
 use crate::base::target::{Target, Vendor};
 use elf::Elf;
@@ -90,6 +92,21 @@ impl Format {
             Self::AmdgpuObject => amdgpu::symbols(&Elf::parse(bytes)?),
             Self::Spirv => spirv::symbols(bytes),
         }
+    }
+
+    /// What an image defines, with sizes in bytes. For a cubin that includes local symbols.
+    pub fn sizes(self, bytes: &[u8]) -> Parsed<Vec<(&[u8], SymbolKind, u64)>> {
+        if self == Self::Cubin {
+            let nodes = cubin::Cubin::parse(bytes)?.graph()?.nodes.into_iter();
+            let defined = nodes.filter(|node| node.defined);
+            return Ok(defined
+                .filter_map(|node| Some((node.name, node.kind?, node.size)))
+                .collect());
+        }
+        let defined = self.symbols(bytes)?.into_iter().filter(Symbol::is_defined);
+        Ok(defined
+            .map(|symbol| (symbol.name, symbol.kind, symbol.size))
+            .collect())
     }
 
     /// The architecture that the code names, if any.

@@ -173,6 +173,12 @@ impl<'a> HostSide<'a> {
         Ok(kernels)
     }
 
+    /// Whether host code names this variable, which makes nvlink keep it.
+    pub fn names_variable(&self, name: &[u8]) -> bool {
+        let mut patterns = self.references[2..].iter().flat_map(|list| c_strings(list));
+        patterns.any(|pattern| NamePattern(pattern).matches(name))
+    }
+
     /// An object that nvlink takes for this module's, up to its fat binary's entries: `size` bytes
     /// that are left to the caller, to spare copying them.
     pub fn carrier_start(&self, size: usize) -> Parsed<Vec<u8>> {

@@ -21,11 +21,21 @@ pub enum Binding {
     Strong,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SymbolKind {
     Function,
     Kernel,
     Variable,
+}
+
+/// A binding that a definition in machine code is given in place of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rebinding {
+    Local,
+    Weak,
+    Strong,
+    /// It becomes a reference to another module's definition.
+    Undefined,
 }
 
 impl SymbolKind {
@@ -48,6 +58,12 @@ impl<'a> Symbol<'a> {
             hidden: false,
             copyable: false,
         }
+    }
+
+    /// Whether those outside the link can count on finding it. Whoever uses a copyable definition,
+    /// such as an inline class's vtable, has a copy of it.
+    pub fn is_visible(&self) -> bool {
+        !self.hidden && !self.copyable
     }
 
     pub fn is_defined(&self) -> bool {

@@ -68,13 +68,13 @@ fn link_device_code(program: &Path, name: &str, arguments: &[OsString]) -> Resul
     }
     match query {
         Some(Query::Help) => print(help::help()),
-        Some(Query::Version) => print(help::version()),
+        Some(Query::Version) => print(crate::base::version()),
         None if arguments.is_empty() => {
             return fail("no input files; offload-link --help shows the usage");
         }
         None => {
             cleanup::install();
-            link::link(&line, &options)?;
+            link::link(&options, |target| line.parse_for(target, &options))?;
         }
     }
     Ok(())
@@ -89,6 +89,7 @@ fn tool_that_answers(
     let is_for_amd = options.targets.vendor == Some(Vendor::Amd)
         || matches!(options.targets.cpu, Some(Target::Amdgpu(_)));
     let wants_linker_script = options
+        .backend
         .forwarded
         .nvlink
         .iter()
@@ -102,7 +103,7 @@ fn tool_that_answers(
         } else if wants_linker_script || (query.is_some() && name == "nvlink") {
             Some(Invocation::new(
                 "nvlink",
-                &Toolkit::find(options)?.nvlink.path,
+                &Toolkit::find(&options.tools)?.nvlink.path,
             ))
         } else {
             None

@@ -1,184 +1,129 @@
-//! A device link from its command line to its files: for each target, inputs, symbols, resolution,
-//! plan, compile, link and validate; then the outputs, all or none.
+//! One request to validated images: for each target, load, resolve, link and validate; then the
+//! outputs, all or none.
 
+mod contested;
 pub mod options;
-pub mod report;
+mod outputs;
+mod report;
 mod single;
-mod targets;
 pub mod validate;
 
 pub use single::{Link, Linked};
 
-use crate::backend::nvidia::{fatbinary, registration};
+use crate::backend;
 use crate::base::error::{Diagnostic, Error, Result, fail, say};
 use crate::base::target::Target;
 use crate::base::timeline;
-use crate::exec::tools::cuda::Toolkit;
-use crate::exec::{Session, Stamp, output, with_suffix};
-use crate::front::cli::{CommandLine, unknown_option};
-use crate::link::options::{Options, ReportOptions};
-use crate::load::{Files, Inputs, Location};
-use std::path::{Path, PathBuf};
+use crate::exec::{Executor, Files, Session, output};
+use crate::load::{self, Inputs};
+use options::Options;
+use std::path::PathBuf;
 
-pub fn link(line: &CommandLine, options: &Options) -> Result<()> {
+/// `options` hold for every target, and `options_for` gives those of one.
+pub fn link(options: &Options, options_for: impl Fn(&Target) -> Result<Options>) -> Result<()> {
     let files = Files::default();
-    let discard = |outputs: &[PathBuf]| {
-        outputs
-            .iter()
-            .for_each(|path| remove_stale(options, &files, path));
-    };
+    let targets = targets(options, &files).map_err(|error| with_unknown_options(options, error));
     let targets =
-        targets::targets(options, &files).map_err(|error| with_unknown_options(options, error));
-    let targets = targets.inspect_err(|_| discard(&[options.output_path().to_owned()]))?;
-    let outputs: Vec<PathBuf> = targets
-        .iter()
-        .map(|target| output_for(options, target, targets.len()))
-        .collect();
+        targets.inspect_err(|_| outputs::remove_stale(options, &files, options.output_path()))?;
     let mut requests = Vec::new();
-    for (target, output) in targets.into_iter().zip(&outputs) {
-        let own = Options {
-            output: Some(output.clone()),
-            ..line.parse_for(&target, options)?
-        };
-        requests.push((target, own));
+    for target in &targets {
+        let output = Some(outputs::image(options, target, targets.len()));
+        requests.push((
+            target.clone(),
+            Options {
+                output,
+                ..options_for(target)?
+            },
+        ));
     }
-    let result =
-        link_targets(&requests, options, &files, &outputs).inspect_err(|_| discard(&outputs));
+    let open = |(target, own): &(Target, Options)| {
+        Inputs::open(&own.inputs, &own.library_dirs, Some(target), &files)
+    };
+    let inputs: Vec<Result<Inputs>> =
+        timeline::time("open inputs", || requests.iter().map(open).collect());
+    let remove_stale_but = |written: &[PathBuf]| {
+        for (_, own) in &requests {
+            if !written.iter().any(|path| path == own.output_path()) {
+                outputs::remove_stale(options, &files, own.output_path());
+            }
+        }
+    };
+    outputs::refuse_clashes(options, &requests, &files).inspect_err(|_| remove_stale_but(&[]))?;
+    let result = link_targets(options, &requests, inputs, &files);
+    remove_stale_but(result.as_deref().unwrap_or_default());
     result.and(report_time(options))
+}
+
+fn targets(options: &Options, files: &Files) -> Result<Vec<Target>> {
+    let given = &options.targets;
+    if !given.several.is_empty() {
+        return Ok(given.several.clone());
+    }
+    let target = match given.single.as_ref().or(given.cpu.as_ref()) {
+        Some(target) => target.clone(),
+        None => {
+            let inputs = Inputs::open(&options.inputs, &options.library_dirs, None, files)?;
+            load::target::infer(&inputs, given.vendor)?
+        }
+    };
+    // clang passes a target ID's features apart from its processor.
+    Ok(vec![
+        target.with_features(&options.backend.lto.features.join(",")),
+    ])
 }
 
 /// The value of a misspelt option looks like a missing input, so the option is reported first.
 fn with_unknown_options(options: &Options, error: Error) -> Error {
     let unknown = options
+        .backend
         .forwarded
         .unknown
         .iter()
-        .map(|word| unknown_option(word));
+        .map(|option| option.problem.clone());
     Error::Reported(unknown.chain(error.diagnostics()).collect())
 }
 
 pub fn report_time(options: &Options) -> Result<()> {
-    if options.reports.time {
+    if options.run.time {
         say(timeline::table());
     }
-    let Some(path) = &options.reports.time_trace else {
-        return Ok(());
-    };
-    let path = if path.as_os_str().is_empty() {
-        with_suffix(options.output_path(), ".time-trace")
-    } else {
-        path.clone()
-    };
-    output::write(&path, output::PLAIN, timeline::trace().as_bytes())
-}
-
-/// Removes what an earlier link left where this one should have written.
-fn remove_stale(options: &Options, files: &Files, output: &Path) {
-    if !options.run.dry_run && !options.targets.is_virtual && !is_input(options, files, output) {
-        output::remove_stale(output);
-    }
-}
-
-/// Looks at the command line too, since an error may have come before the inputs were opened.
-fn is_input(options: &Options, files: &Files, path: &Path) -> bool {
-    let Some(stamp) = Stamp::of(path).filter(|_| path.is_file()) else {
-        return false;
-    };
-    let named = options.inputs.iter().filter_map(|spec| {
-        if let Location::Path(path) = &spec.location {
-            Some(path)
-        } else {
-            None
-        }
-    });
-    files.includes(path)
-        || named
-            .filter(|input| !files.is_open(input))
-            .chain(&options.response_files)
-            .filter_map(|input| Stamp::of(input))
-            .any(|input| input.is_same_file(stamp))
-}
-
-fn output_for(options: &Options, target: &Target, count: usize) -> PathBuf {
-    let is_alone = count == 1 || (options.targets.fatbin && matches!(target, Target::Nvptx(_)));
-    if is_alone {
-        options.output_path().to_owned()
-    } else {
-        with_suffix(options.output_path(), &format!(".{}", target.file_name()))
-    }
-}
-
-fn refuse_to_overwrite_inputs(options: &Options, files: &Files, outputs: &[PathBuf]) -> Result<()> {
-    let ReportOptions {
-        map,
-        why_extract,
-        dependency_file,
-        reproduce,
-        time_trace,
-        ..
-    } = &options.reports;
-    let others = [
-        &options.nvcc.registration,
-        map,
-        why_extract,
-        dependency_file,
-        reproduce,
-        time_trace,
-    ];
-    match outputs
-        .iter()
-        .chain(others.into_iter().flatten())
-        .find(|path| is_input(options, files, path))
-    {
-        Some(path) => fail(format_args!(
-            "{} is an input, and would be overwritten",
-            path.display()
-        )),
+    match outputs::time_trace(options) {
+        Some(path) => output::write(&path, output::PLAIN, timeline::trace().as_bytes()),
         None => Ok(()),
     }
 }
 
-/// `requests` are the targets, each with its own options.
+/// `requests` are the targets, each with its own options. Returns the images' paths.
 fn link_targets(
-    requests: &[(Target, Options)],
     options: &Options,
+    requests: &[(Target, Options)],
+    inputs: Vec<Result<Inputs>>,
     files: &Files,
-    outputs: &[PathBuf],
-) -> Result<()> {
-    let open = |(target, options): &(Target, Options)| Inputs::open(options, Some(target), files);
-    let inputs: Vec<Result<Inputs>> =
-        timeline::time("open inputs", || requests.iter().map(open).collect());
-    refuse_to_overwrite_inputs(options, files, outputs)?;
+) -> Result<Vec<PathBuf>> {
     report::reproduce(options, requests, files)?;
-    let inputs = inputs
-        .into_iter()
-        .collect::<Result<Vec<_>>>()
-        .map_err(|error| with_unknown_options(options, error))?;
-    let session = Session::new(options);
-    let mut links = Vec::new();
-    for ((target, options), inputs) in requests.iter().zip(&inputs) {
-        links.push(Link {
+    let inputs = inputs.into_iter().collect::<Result<Vec<_>>>();
+    let inputs = inputs.map_err(|error| with_unknown_options(options, error))?;
+    let session = &Session::new(&options.run, options.output_path());
+    let links = requests.iter().zip(&inputs);
+    let links: Vec<Link> = links
+        .map(|((target, options), inputs)| Link {
             target,
             options,
             inputs,
             files,
-            session: &session,
-            remembers_quick_links: false,
-        });
-    }
-    let done = link_all(&links, options, &session)?;
+            session,
+        })
+        .collect();
+    let done = link_all(&links, options, session)?;
     if options.run.dry_run {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    let written = timeline::time("write", || publish(options, &session, &done))?;
-    outputs
-        .iter()
-        .filter(|path| !written.contains(path))
-        .for_each(|skipped| remove_stale(options, files, skipped));
-    report::dependencies(options, &written, files)
+    let written = timeline::time("write", || publish(options, session, &done))?;
+    report::dependencies(options, &written, files)?;
+    Ok(written)
 }
 
-/// Links the targets in parallel, prints what they have to say, and returns those that were not skipped.
+/// Links the targets in parallel, prints what they have to say, and returns those not skipped.
 pub fn link_all<'a>(
     links: &'a [Link<'a>],
     options: &Options,
@@ -186,73 +131,62 @@ pub fn link_all<'a>(
 ) -> Result<Vec<(&'a Link<'a>, Linked)>> {
     let results = session.slots.each(links, |_| 0, |link| Ok(link.run()))?;
     session.clear_progress();
-    let (mut done, mut problems) = (Vec::new(), Vec::<Diagnostic>::new());
+    let mut done = Vec::new();
+    let mut problems: Vec<Diagnostic> = Vec::new();
     for (link, result) in links.iter().zip(results) {
         match result {
             Ok(Ok(linked)) => {
                 linked.print_remarks(options);
                 done.push((link, linked));
             }
-            Ok(Err(refusal)) if options.targets.skip_unsupported => refusal
-                .about(format_args!("skipping {}", link.target))
-                .warn(),
+            Ok(Err(refusal)) if options.targets.skip_unsupported => {
+                refusal
+                    .about(format_args!("skipping {}", link.target))
+                    .warn();
+            }
             Ok(Err(refusal)) => problems.push(refusal),
             Err(error) if links.len() == 1 => return Err(error),
-            Err(error) => problems.extend(
-                error
-                    .diagnostics()
-                    .into_iter()
-                    .map(|problem| problem.about(link.target)),
-            ),
+            Err(error) => {
+                let diagnostics = error.diagnostics().into_iter();
+                problems.extend(diagnostics.map(|problem| problem.about(link.target)));
+            }
         }
     }
     Error::unless_empty(problems)?;
     if done.is_empty() {
-        fail("no target is left to link")
-    } else {
-        Ok(done)
+        return fail("no target is left to link");
     }
+    Ok(done)
 }
 
 /// Returns the images' paths.
 fn publish(options: &Options, session: &Session, done: &[(&Link, Linked)]) -> Result<Vec<PathBuf>> {
-    let (mut written, mut packed) = (Vec::new(), Vec::new());
-    for (link, linked) in done {
-        if let (Some(path), Target::Nvptx(_)) = (link.options.nvcc.registration_file(), link.target)
+    let (mut written, mut bundled) = (Vec::new(), Vec::new());
+    let mode = if options.backend.makes_finished_image() {
+        output::EXECUTABLE
+    } else {
+        output::PLAIN
+    };
+    for (link, Linked { product, .. }) in done {
+        if let Some(path) = &link.options.registration
+            && !product.registration.is_empty()
         {
-            registration::write(path, &linked.product.registration)?;
+            backend::write_registration(path, &product.registration)?;
         }
-        match link.target {
-            _ if options.targets.is_virtual => {}
-            Target::Nvptx(sm) if options.targets.fatbin => {
-                packed.push((*sm, &linked.product.image[..]))
-            }
-            _ => {
-                let mode = if options.makes_finished_image() {
-                    output::EXECUTABLE
-                } else {
-                    output::PLAIN
-                };
-                linked
-                    .product
-                    .image
-                    .write(link.options.output_path(), mode)?;
-                written.push(link.options.output_path().to_owned());
-            }
+        if options.backend.nvcc.only_registers {
+            continue;
+        }
+        if outputs::is_bundled(options, link.target) {
+            bundled.push((link.target, &product.image[..]));
+        } else {
+            output::write(link.options.output_path(), mode, &product.image)?;
+            written.push(link.options.output_path().to_owned());
         }
     }
-    if let Some((newest, _)) = packed.iter().max() {
-        let toolkit = Toolkit::supporting(*newest, options)??;
-        let purpose = if options.relocatable {
-            fatbinary::Purpose::Relocatable
-        } else {
-            fatbinary::Purpose::Image
-        };
-        output::write(
-            options.output_path(),
-            output::PLAIN,
-            &fatbinary::pack(session, &toolkit, &packed, purpose)?,
-        )?;
+    if !bundled.is_empty() {
+        let executor = Executor::new(session, None);
+        let bundle = backend::bundle(&executor, &options.tools, &options.backend, &bundled)?;
+        output::write(options.output_path(), output::PLAIN, &bundle)?;
         written.push(options.output_path().to_owned());
     }
     Ok(written)

@@ -1,32 +1,33 @@
 //! What a command line asks for.
 
+use crate::backend;
 use crate::base::target::{Target, Vendor};
-use crate::exec::cache::CacheMode;
+use crate::exec;
 use crate::exec::tools::ToolPaths;
 use crate::load::InputSpec;
+use crate::resolve;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+/// The layers below get only their own parts of this.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub inputs: Vec<InputSpec>,
     pub library_dirs: Vec<PathBuf>,
     pub response_files: Vec<PathBuf>,
     pub output: Option<PathBuf>,
+    /// Where the list of the objects that the host registers goes.
+    pub registration: Option<PathBuf>,
     /// Symbols to extract and keep.
     pub roots: Vec<Vec<u8>>,
-    pub relocatable: bool,
     pub allow_multiple_definition: bool,
-    pub allow_undefined: bool,
-    pub debug: bool,
+    pub no_warnings: bool,
+    pub fatal_warnings: bool,
     pub validation: Validation,
     pub targets: TargetOptions,
-    pub lto: LtoOptions,
-    pub nvcc: NvccOptions,
+    pub backend: backend::Settings,
     pub tools: ToolPaths,
-    pub forwarded: Forwarded,
-    pub run: RunOptions,
+    pub run: exec::Settings,
     pub reports: ReportOptions,
     pub query: Option<Query>,
     /// The command line without its reports, for `--reproduce`.
@@ -34,18 +35,19 @@ pub struct Options {
 }
 
 impl Options {
-    /// Whether the link gives machine code, relocatable or not, rather than a step on the way to it.
-    pub fn makes_image(&self) -> bool {
-        self.lto.emit.is_none() && !self.nvcc.emits_ptx && !self.targets.is_virtual
-    }
-
-    /// Whether a GPU could load the result.
-    pub fn makes_finished_image(&self) -> bool {
-        self.makes_image() && !self.relocatable
-    }
-
     pub fn output_path(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("a.out"))
+    }
+
+    pub fn rules(&self) -> resolve::Rules<'_> {
+        let nvcc = &self.backend.nvcc;
+        resolve::Rules {
+            allows_multiple_definitions: self.allow_multiple_definition,
+            allows_missing_architecture: nvcc.suppress_arch_warning || nvcc.only_registers,
+            expects_host_inputs: nvcc.is_caller,
+            targets: &self.targets.several,
+            library_dirs: &self.library_dirs,
+        }
     }
 }
 
@@ -80,8 +82,6 @@ pub struct TargetOptions {
     pub several: Vec<Target>,
     /// From `-arch`.
     pub single: Option<Target>,
-    /// `-arch` named a `compute_` architecture, for which nvcc wants registration and no code.
-    pub is_virtual: bool,
     /// From `-plugin-opt=mcpu=`.
     pub cpu: Option<Target>,
     pub vendor: Option<Vendor>,
@@ -89,86 +89,8 @@ pub struct TargetOptions {
     pub skip_unsupported: bool,
 }
 
-#[derive(Clone, Debug, Default, Hash)]
-pub struct LtoOptions {
-    /// From `-plugin-opt=O`: 0 to 3.
-    pub level: Option<u8>,
-    /// From `-O`, which build flags also use to tune ELF linkers, so `level` wins.
-    pub linker_level: Option<u8>,
-    pub codegen_level: Option<u8>,
-    pub features: Vec<String>,
-    pub llvm_arguments: Vec<String>,
-    pub passes: Option<String>,
-    pub debug_pass_manager: bool,
-    pub partitions: Option<usize>,
-    pub emit: Option<Emit>,
-    /// rustc says exactly what to export.
-    pub exports_only_roots: bool,
-    /// As `llvm-lto2` spells them.
-    pub remarks: Vec<OsString>,
-}
-
-impl LtoOptions {
-    pub fn level(&self) -> u8 {
-        self.level.or(self.linker_level).unwrap_or(2)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub enum Emit {
-    Bitcode,
-    Assembly,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct NvccOptions {
-    /// The caller treats us as nvlink, so host objects and libraries are to be expected.
-    pub is_caller: bool,
-    pub registration: Option<PathBuf>,
-    pub suppress_arch_warning: bool,
-    pub kernels_used: Vec<Vec<u8>>,
-    pub device_lto: bool,
-    /// nvlink stops after LTO, and writes neither an image nor a registration.
-    pub emits_ptx: bool,
-    pub nvvm_path: Option<PathBuf>,
-    pub host_compiler: Option<PathBuf>,
-    pub no_warnings: bool,
-    pub fatal_warnings: bool,
-}
-
-impl NvccOptions {
-    /// nvcc names one even where nvlink writes none.
-    pub fn registration_file(&self) -> Option<&Path> {
-        self.registration.as_deref().filter(|_| !self.emits_ptx)
-    }
-}
-
-#[derive(Clone, Debug, Default, Hash)]
-pub struct Forwarded {
-    pub nvlink: Vec<OsString>,
-    pub ptxas: Vec<OsString>,
-    pub lld: Vec<OsString>,
-    pub spirv_link: Vec<OsString>,
-    /// Options that the table lacks. Only ld.lld gets to judge them.
-    pub unknown: Vec<OsString>,
-    /// An option makes a tool read or write a file that we cannot see.
-    pub touches_files: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct RunOptions {
-    pub jobs: Option<usize>,
-    pub memory: Option<u64>,
-    pub tool_timeout: Option<Duration>,
-    pub cache: CacheMode,
-    pub dry_run: bool,
-    pub verbose: bool,
-    pub save_temps: bool,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct ReportOptions {
-    pub time: bool,
     /// An empty path stands for one beside the output.
     pub time_trace: Option<PathBuf>,
     pub trace: bool,

@@ -1,20 +1,18 @@
 //! One target's link, from opened inputs to a validated image.
 
-use crate::backend::diagnose::{self, Remarks};
-use crate::backend::nvidia::assemble::Context;
-use crate::backend::{self, Backend, Image, Outcome, Product};
+use super::options::Options;
+use super::report;
+use super::validate::Validator;
+use crate::backend::{self, Backend, Context, Linker, Outcome, Product, Remarks};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Error, Result, say};
 use crate::base::target::Target;
 use crate::base::timeline;
-use crate::exec::Session;
-use crate::exec::cache::{Cache, Event};
-use crate::exec::tools::cuda::Toolkit;
-use crate::link::options::Options;
-use crate::link::report;
-use crate::link::validate::{Subject, Validator};
-use crate::load::{Files, Inputs, Modules};
-use crate::resolve::Selection;
+use crate::exec::cache::Event;
+use crate::exec::tools::ToolPaths;
+use crate::exec::{Executor, Files, Session};
+use crate::load::{Inputs, Modules};
+use crate::resolve::Program;
 
 pub struct Link<'a> {
     pub target: &'a Target,
@@ -22,8 +20,6 @@ pub struct Link<'a> {
     pub inputs: &'a Inputs,
     pub files: &'a Files,
     pub session: &'a Session,
-    /// Most host links come after an edit that left the device code alone.
-    pub remembers_quick_links: bool,
 }
 
 #[derive(Default)]
@@ -34,222 +30,186 @@ pub struct Linked {
 
 impl Linked {
     pub fn print_remarks(&self, options: &Options) {
-        self.remarks.information.iter().for_each(say);
-        self.remarks
-            .warnings
-            .iter()
-            .filter(|_| !options.nvcc.no_warnings)
-            .for_each(Diagnostic::warn);
-    }
-}
-
-/// What the inputs alone say about the image to come.
-struct Survey {
-    kernels: Result<Vec<&'static [u8]>>,
-    advice: Vec<Diagnostic>,
-}
-
-impl Survey {
-    fn of(selection: &Selection, backend: &dyn Backend) -> Self {
-        Self {
-            kernels: backend.expected_kernels(selection),
-            advice: backend.advice(selection),
+        let remarks = &self.remarks;
+        remarks.information.iter().for_each(say);
+        if !options.no_warnings {
+            remarks
+                .warnings
+                .iter()
+                .chain(&remarks.advice)
+                .for_each(Diagnostic::warn);
         }
     }
 }
 
 impl Link<'_> {
-    /// The inner error says that no toolkit supports the target.
-    ///
-    /// Asking a toolkit what it supports takes as long as a small link. So the preferred one is
-    /// simply tried, and asked only if the link fails.
+    /// The inner error says that no tools support the target.
     pub fn run(&self) -> Result<Result<Linked, Diagnostic>> {
-        let objects = timeline::time("read inputs", || {
-            Modules::read(
-                &self.inputs.entries,
-                self.target,
-                self.options,
-                &self.session.slots,
-            )
-        });
-        let objects = &*Box::leak(Box::new(objects?));
-        let (error, sm) = match (self.link(objects, None), self.target) {
-            (Err(error), Target::Nvptx(sm)) if self.options.lto.emit.is_none() => (error, *sm),
-            (result, _) => return result.map(Ok),
-        };
-        let (Ok(tried), Ok(supporting)) = (
-            Toolkit::find(self.options),
-            Toolkit::supporting(sm, self.options),
-        ) else {
-            return Err(error);
-        };
-        match supporting {
-            Ok(toolkit) if toolkit.nvlink.path == tried.nvlink.path => Err(error),
-            Ok(toolkit) => self.link(objects, Some(&toolkit)).map(Ok),
-            Err(refusal) => Ok(Err(refusal)),
-        }
-    }
-
-    fn link(&self, objects: &Modules, toolkit: Option<&Toolkit>) -> Result<Linked> {
-        let (options, session) = (self.options, self.session);
-        let cache = Cache::open(
-            options,
-            (!options.forwarded.unknown.is_empty()).then_some(Event::UnseenFiles),
+        let options = self.options;
+        let executor = Executor::new(
+            self.session,
+            options.backend.forwarded.unseen_files.as_deref(),
         );
-        let mut validator = Validator::new(self.target, options, session, &cache)?;
-        let mut roots: Vec<&'static [u8]> = options
-            .roots
-            .iter()
-            .map(|root| &*root.clone().leak())
-            .collect();
-        loop {
-            let (selection, problems) = timeline::time("resolve", || {
-                Selection::new(self.target, options, self.inputs, objects, roots.clone())
-            })?;
-            let context = Context {
-                selection: &selection,
-                session,
-                cache: &cache,
-            };
-            let attempt = Error::unless_empty(problems)
-                .and_then(|()| {
-                    timeline::time("find tools", || backend::backend(&selection, toolkit))
-                })
-                .and_then(|backend| {
-                    let bytes = selection
-                        .member_objects()
-                        .map(|object| object.entry.bytes.len())
-                        .sum();
-                    let produce = || self.produce(context, &*backend, &mut validator);
-                    let (outcome, survey) = session
-                        .slots
-                        .meanwhile(bytes, produce, || Survey::of(&selection, &*backend));
-                    Ok((outcome?, survey))
-                });
-            match attempt {
-                Ok((Outcome::Needs(names), _)) => {
-                    roots.extend(names.into_iter().map(|name| &*name.leak()))
-                }
-                Ok((Outcome::Linked(product), survey)) => {
-                    return report::on_selection(&selection)
-                        .and_then(|()| self.finish(&selection, survey, product, &mut validator));
-                }
-                Err(error) => return report::on_selection(&selection).and(Err(error)),
+        let device_lto = options.backend.nvcc.device_lto;
+        let read = || Modules::read(self.inputs, self.target, device_lto, &self.session.slots);
+        // Freeing the modules of a large archive would only cost time.
+        let modules = Box::leak(Box::new(timeline::time("read inputs", read)?));
+        let backend = backend::for_target(self.target);
+        let attempt = |paths| {
+            Attempt {
+                link: self,
+                backend: &*backend,
+                executor: &executor,
+                paths,
             }
+            .run(modules)
+        };
+        let error = match attempt(options.tools.clone()) {
+            Ok(linked) => return Ok(Ok(linked)),
+            Err(error) => error,
+        };
+        match backend.other_tools(&options.backend, &options.tools) {
+            None => Err(error),
+            Some(Ok(paths)) => attempt(paths).map(Ok),
+            Some(Err(refusal)) => Ok(Err(refusal)),
+        }
+    }
+}
+
+/// A link with one choice of tools.
+struct Attempt<'a> {
+    link: &'a Link<'a>,
+    backend: &'a dyn Backend,
+    executor: &'a Executor<'a>,
+    paths: ToolPaths,
+}
+
+impl Attempt<'_> {
+    fn run(&self, modules: &Modules) -> Result<Linked> {
+        let (options, target) = (self.link.options, self.link.target);
+        let mut validator = Validator::new(target, options, self.executor)?;
+        let name = options.output_path().to_string_lossy();
+        let (roots, rules) = (leaked(options.roots.clone()), options.rules());
+        let mut late_roots = Vec::new();
+        loop {
+            let resolve = || Program::new(target, modules, &rules, &roots, &late_roots);
+            let program = &timeline::time("resolve", resolve)?;
+            let context = Context {
+                program,
+                settings: &options.backend,
+                executor: self.executor,
+                name: &name,
+            };
+            let product = match self.produce(context, &mut validator) {
+                Ok(Outcome::Needs(names)) => {
+                    late_roots.extend(leaked(names));
+                    late_roots.sort_unstable();
+                    late_roots.dedup();
+                    continue;
+                }
+                Ok(Outcome::Linked(product)) => Ok(product),
+                Err(error) => Err(error),
+            };
+            report::on_program(program, options)?;
+            return self.finish(context, product?, &mut validator);
         }
     }
 
-    fn produce(
-        &self,
-        context: Context,
-        backend: &dyn Backend,
-        validator: &mut Validator,
-    ) -> Result<Outcome> {
-        let (selection, cache) = (context.selection, context.cache);
-        if self.options.run.dry_run {
-            backend.describe(context)?.iter().for_each(say);
-            return Ok(Outcome::Linked(Product::default()));
+    fn produce(&self, context: Context, validator: &mut Validator) -> Result<Outcome> {
+        Error::unless_empty(context.program.problems.clone())?;
+        let linker = timeline::time("find tools", || self.backend.linker(context, &self.paths))?;
+        if self.executor.is_dry_run() {
+            return linker.link(context);
         }
-        let identify = |key| backend.identify(selection, self.identify(selection, key));
-        let is_cached = self.remembers_quick_links || !backend.is_quick(selection);
-        let key = is_cached
-            .then(|| timeline::time("hash", || cache.key("link", identify)))
-            .flatten();
-        if let Some([image, registration, messages]) = cache.get_parts(key) {
-            self.files.check_unchanged()?;
-            cache.count(Event::Hit);
-            return Ok(Outcome::Linked(Product {
-                image: Image::Owned(image),
-                registration,
-                messages: String::from_utf8_lossy(&messages).into_owned(),
-            }));
+        let cache = &self.executor.cache;
+        let key = timeline::time("hash", || {
+            cache.key("link", |key| identify(context, &*linker, key))
+        });
+        if let Some(outcome) = cache.get(key).and_then(decode) {
+            self.link.files.check_unchanged()?;
+            self.count(&outcome, Event::Hit);
+            return Ok(outcome);
         }
         validator.warm_up();
-        let outcome = backend.link(context);
+        let outcome = linker.link(context);
         // A changed input explains any failure, and must not leave a result under its old key.
-        self.files.check_unchanged()?;
-        if let (Ok(Outcome::Linked(product)), Some(_)) = (&outcome, key) {
-            cache.count(Event::Miss);
-            let parts = [
-                &product.image[..],
-                &product.registration,
-                product.messages.as_bytes(),
-            ];
-            timeline::time("store", || cache.put(key, &parts));
-        }
-        outcome
+        self.link.files.check_unchanged()?;
+        let outcome = outcome?;
+        timeline::time("store", || cache.put(key, &encode(&outcome)));
+        self.count(&outcome, Event::Miss);
+        Ok(outcome)
     }
 
-    /// What any back end's product depends on. No path is among it.
-    fn identify(&self, selection: &Selection, key: Key) -> Key {
-        let options = self.options;
-        let members: Vec<_> = selection.member_objects().collect();
-        let digests = self.session.slots.compute(
-            &members,
-            members.iter().map(|object| object.bytes.len()).sum(),
-            |object| object.digest(),
-        );
-        let order: Vec<usize> = selection
-            .resolution
-            .chosen
-            .iter()
-            .map(|index| selection.position(*index))
-            .collect();
-        let flags = [
-            options.relocatable,
-            options.allow_multiple_definition,
-            options.allow_undefined,
-            options.debug,
-        ];
-        key.with(self.target.to_string())
-            .with(digests)
-            .with(order)
-            .with(&selection.roots)
-            .with(flags)
-            .with(&options.lto)
-            .with(&options.forwarded)
+    fn count(&self, outcome: &Outcome, event: Event) {
+        if let Outcome::Linked(_) = outcome {
+            self.executor.cache.count(event);
+        }
     }
 
     fn finish(
         &self,
-        selection: &Selection,
-        survey: Survey,
+        context: Context,
         product: Product,
         validator: &mut Validator,
     ) -> Result<Linked> {
-        if self.options.run.dry_run {
+        let (program, options) = (context.program, self.link.options);
+        if options.run.dry_run {
+            report::dry_run(program);
             return Ok(Linked::default());
         }
-        let mut remarks = diagnose::remarks(selection, &product);
-        if self.options.nvcc.fatal_warnings && !self.options.nvcc.no_warnings {
+        let mut remarks = self.backend.remarks(program, &product);
+        if options.fatal_warnings && !options.no_warnings {
             Error::unless_empty(std::mem::take(&mut remarks.warnings))?;
         }
         remarks
-            .warnings
-            .extend(selection.warnings.iter().cloned().chain(survey.advice));
-        let source_of = |kernel: &[u8]| {
-            let has_stub = |object: &&crate::load::Module| {
-                object
-                    .launched_kernels()
-                    .is_ok_and(|kernels| kernels.contains(&kernel))
-            };
-            selection
-                .definer(kernel)
-                .or_else(|| selection.chosen().map(|(_, object)| object).find(has_stub))
-                .map(|object| object.name().to_string())
-        };
-        let (name, kernels) = (
-            self.options.output_path().to_string_lossy(),
-            survey.kernels?,
-        );
-        validator.check(&Subject {
-            name: &name,
-            image: &product.image,
-            target: self.target,
-            kernels: &kernels,
-            source_of: &source_of,
-        })?;
-        report::map(selection, &product.image)?;
+            .advice
+            .splice(0..0, program.warnings.iter().cloned());
+        validator.check(context.name, &product.image, Some(context))?;
+        report::map(program, options, &product.image)?;
         Ok(Linked { product, remarks })
     }
+}
+
+/// A linker is given the program, the settings and its tools, and nothing else.
+fn identify(context: Context, linker: &dyn Linker, key: Key) -> Key {
+    let key = context
+        .program
+        .identify(key, &context.executor.session.slots);
+    linker.identify(context, key.with(context.settings))
+}
+
+fn leaked(names: Vec<Vec<u8>>) -> Vec<&'static [u8]> {
+    names.into_iter().map(|name| &*name.leak()).collect()
+}
+
+// The first part of a cache entry tells which outcome the others describe.
+const LINKED: &[u8] = b"linked";
+const NEEDS: &[u8] = b"needs";
+
+fn encode(outcome: &Outcome) -> Vec<&[u8]> {
+    match outcome {
+        Outcome::Linked(product) => vec![
+            LINKED,
+            &product.image,
+            &product.registration,
+            product.messages.as_bytes(),
+        ],
+        Outcome::Needs(names) => [NEEDS]
+            .into_iter()
+            .chain(names.iter().map(Vec::as_slice))
+            .collect(),
+    }
+}
+
+fn decode(mut parts: Vec<Vec<u8>>) -> Option<Outcome> {
+    if parts.first()? == NEEDS {
+        return Some(Outcome::Needs(parts.split_off(1)));
+    }
+    let [_, image, registration, messages] = parts.try_into().ok()?;
+    let messages = String::from_utf8(messages).ok()?;
+    Some(Outcome::Linked(Product {
+        image,
+        registration,
+        messages,
+    }))
 }

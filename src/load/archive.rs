@@ -2,11 +2,12 @@
 //!
 //! The index is never read: it may be missing or stale, and no archiver indexes PTX.
 
-use super::{Entry, Files, Name};
-use crate::base::error::{Diagnostic, InputContext, Result, fail};
+use super::{Entry, Name};
+use crate::base::error::{Error, InputContext, Result, fail};
+use crate::exec::Files;
 use crate::format::Malformed;
 use object::archive::{MAGIC, THIN_MAGIC};
-use object::read::archive::ArchiveFile;
+use object::read::archive::{ArchiveFile, ArchiveMember};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -41,42 +42,44 @@ fn expand_nested(
     let archive = ArchiveFile::parse(entry.bytes)
         .map_err(Malformed::from)
         .in_file(entry.name)?;
+    // Every member of a thin archive is an input, also after one that is missing.
+    let mut problems = Vec::new();
     for member in archive.members() {
         let member = member.map_err(Malformed::from).in_file(entry.name)?;
-        let name = Name {
-            member: Some(member.name()),
-            ..entry.name
-        };
-        let (bytes, file) = if member.is_thin() {
-            let directory = entry
-                .file
-                .map_or(entry.name.path, |file| file.path)
-                .parent()
-                .unwrap_or(Path::new(""));
-            let file = files.open(&directory.join(OsStr::from_bytes(member.name())));
-            let file = file.map_err(|error| Diagnostic::new(format_args!("{name}: {error}")))?;
-            (file.bytes, Some(file))
-        } else {
-            (
-                member
-                    .data(entry.bytes)
-                    .map_err(Malformed::from)
-                    .in_file(name)?,
-                None,
-            )
-        };
-        expand_nested(
-            Entry {
-                name,
-                bytes,
-                file,
-                ..entry
-            },
-            files,
-            entries,
-            enclosing,
-        )?;
+        let expanded = open_member(entry, &member, files)
+            .and_then(|member| expand_nested(member, files, entries, enclosing));
+        if let Err(error) = expanded {
+            problems.extend(error.diagnostics());
+        }
     }
     enclosing.pop();
-    Ok(())
+    Error::unless_empty(problems)
+}
+
+fn open_member(archive: Entry, member: &ArchiveMember<'static>, files: &Files) -> Result<Entry> {
+    let name = Name {
+        member: Some(member.name()),
+        ..archive.name
+    };
+    if !member.is_thin() {
+        let bytes = member
+            .data(archive.bytes)
+            .map_err(Malformed::from)
+            .in_file(name)?;
+        return Ok(Entry {
+            name,
+            bytes,
+            ..archive
+        });
+    }
+    let directory = archive.file.path.parent().unwrap_or(Path::new(""));
+    match files.open(&directory.join(OsStr::from_bytes(member.name()))) {
+        Ok(file) => Ok(Entry {
+            name,
+            bytes: file.bytes,
+            file,
+            ..archive
+        }),
+        Err(error) => fail(format_args!("{name}: {error}")),
+    }
 }

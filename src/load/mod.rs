@@ -1,17 +1,19 @@
-//! Opens the inputs, and finds the device code in them.
+//! Files to modules: opens the inputs, and finds the device code in them.
 
 pub mod archive;
-mod files;
 mod module;
+mod modules;
 mod partial_link;
 pub mod search;
+pub mod summary;
+pub mod target;
 
-pub use files::{File, Files};
-pub use module::{DeviceLink, Module, Modules, best_build};
+pub use module::{Container, Module};
+pub use modules::{DeviceLink, Modules, best_build};
 
-use crate::base::error::{Error, Result};
-use crate::base::target::Target;
-use crate::link::options::Options;
+use crate::base::error::{Diagnostic, Error, Result};
+use crate::base::target::{Target, Vendor};
+use crate::exec::{File, Files};
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -40,8 +42,8 @@ impl fmt::Display for Name {
 pub struct Entry {
     pub name: Name,
     pub bytes: &'static [u8],
-    /// The file that holds exactly these bytes, if there is one.
-    pub file: Option<&'static File>,
+    /// The file that these bytes are all or part of.
+    pub file: &'static File,
     pub whole_archive: bool,
     /// It stood between `--start-lib` and `--end-lib`.
     pub lazy: bool,
@@ -56,7 +58,7 @@ impl Entry {
         Self {
             name,
             bytes: file.bytes,
-            file: Some(file),
+            file,
             whole_archive: false,
             lazy: false,
         }
@@ -74,6 +76,11 @@ impl Entry {
     pub fn is_optional(&self) -> bool {
         (self.lazy || self.name.member.is_some()) && !self.whole_archive
     }
+
+    /// For each object without HIP code, clang gives ld.lld an empty file.
+    pub fn stands_for_no_code(&self, target: &Target) -> bool {
+        self.bytes.is_empty() && target.vendor() == Vendor::Amd
+    }
 }
 
 #[derive(Default)]
@@ -81,37 +88,52 @@ pub struct Inputs {
     pub entries: Vec<Entry>,
     pub device_runtime: Option<&'static File>,
     /// The `-l` names that no directory has. nvcc passes the host's libraries, so that may be fine.
-    pub missing_libraries: Vec<OsString>,
+    pub missing_libraries: Vec<MissingLibrary>,
+}
+
+#[derive(Clone)]
+pub struct MissingLibrary {
+    pub name: OsString,
+    pub whole_archive: bool,
 }
 
 impl Inputs {
-    pub fn open(options: &Options, target: Option<&Target>, files: &Files) -> Result<Self> {
-        let directories = search::directories(&options.library_dirs, target);
-        let (mut inputs, mut problems) = (Self::default(), Vec::new());
-        // Every input is opened even after an error, so that none is mistaken for a stale output.
-        for spec in &options.inputs {
-            let path = match &spec.location {
-                Location::Path(path) => Some(path.clone()),
-                Location::Library(name) => {
-                    let found =
-                        search::device_libraries(name, &directories, spec.static_only).next();
-                    inputs
-                        .missing_libraries
-                        .extend(found.is_none().then(|| name.clone()));
-                    found
-                }
-            };
-            if let Some(Err(error)) = path.map(|path| inputs.add(&path, spec, files)) {
+    /// Every file is opened even after an error, so that none is mistaken for a stale output.
+    pub fn open(
+        specs: &[InputSpec],
+        library_dirs: &[PathBuf],
+        target: Option<&Target>,
+        files: &Files,
+    ) -> Result<Self> {
+        let directories = search::directories(library_dirs, target);
+        let mut inputs = Self::default();
+        let mut problems: Vec<Diagnostic> = Vec::new();
+        for spec in specs {
+            if let Err(error) = inputs.add(spec, &directories, files) {
                 problems.extend(error.diagnostics());
             }
         }
         Error::unless_empty(problems).map(|()| inputs)
     }
 
-    fn add(&mut self, path: &Path, spec: &InputSpec, files: &Files) -> Result<()> {
-        let file = files.open(path)?;
-        if path.ends_with(DEVICE_RUNTIME) {
-            self.device_runtime = self.device_runtime.or(Some(file));
+    fn add(&mut self, spec: &InputSpec, directories: &[PathBuf], files: &Files) -> Result<()> {
+        let file = match &spec.location {
+            Location::Path(path) => files.open(path)?,
+            Location::Library(name) => {
+                let mut found = search::device_libraries(name, directories, spec.static_only);
+                let Some(path) = found.next() else {
+                    let (name, whole_archive) = (name.clone(), spec.whole_archive);
+                    self.missing_libraries.push(MissingLibrary {
+                        name,
+                        whole_archive,
+                    });
+                    return Ok(());
+                };
+                files.open(&path)?
+            }
+        };
+        if file.path.ends_with(DEVICE_RUNTIME) {
+            self.device_runtime.get_or_insert(file);
             return Ok(());
         }
         archive::expand(

@@ -1,18 +1,15 @@
-//! The device code that the inputs offer to one target.
+//! One translation unit's device code.
 
-use super::{Entry, Name};
-use crate::base::digest::Digest;
-use crate::base::error::{InputContext, Result, list};
-use crate::base::target::Target;
-use crate::exec::Slots;
+use super::{Entry, Name, best_build};
+use crate::base::digest::{Digest, Key};
+use crate::base::error::{Diagnostic, InputContext, Result, list};
+use crate::base::target::{Target, Vendor};
+use crate::exec::job::Contents;
 use crate::format::bitcode::{Bitcode, Description};
-use crate::format::nvcc::{self, NvccModule};
-use crate::format::{
-    self, Binding, Build, FileKind, Format, Parsed, Symbol, SymbolKind, TranslationUnit, cubin, elf,
-};
-use crate::link::options::Options;
-use crate::resolve::{Candidate, Inclusion};
-use std::borrow::Cow;
+use crate::format::cubin::{self, Cubin};
+use crate::format::nvcc::NvccModule;
+use crate::format::{Build, Format, Parsed, Symbol, SymbolKind, TranslationUnit, elf, ptx};
+use foldhash::HashMap;
 use std::sync::OnceLock;
 
 /// One translation unit, in the build that suits the target best.
@@ -27,180 +24,79 @@ pub struct Module {
     fits: OnceLock<bool>,
     digest: OnceLock<Digest>,
     description: OnceLock<Box<Parsed<Description<'static>>>>,
+    registers: OnceLock<Box<HashMap<&'static [u8], u32>>>,
 }
 
 pub struct Container {
     /// All the builds that it has.
-    pub module: TranslationUnit<'static>,
+    pub unit: TranslationUnit<'static>,
     /// The position of the chosen one.
     pub build: usize,
     /// Its position among the modules of its file.
     pub position: usize,
 }
 
-#[derive(Default)]
-pub struct Modules {
-    pub device: Vec<Module>,
-    /// The entries that are not device code themselves, with what they are.
-    pub other: Vec<(Entry, FileKind)>,
-    pub device_links: Vec<DeviceLink>,
-}
-
-/// A host object from `nvcc -dlink`.
-pub struct DeviceLink {
-    pub entry: Entry,
-    /// The modules that it has linked, and registers.
-    pub ids: Vec<&'static [u8]>,
-}
-
-/// The build for `target`, in nvlink's order: the newest architecture, then machine code before
-/// anything to compile, then the `a` and `f` variants. So PTX for sm_86 beats a cubin for sm_80.
-/// Under `-dlto`, nvlink prefers LTO-IR; without it, it cannot use that at all.
-///
-/// An `a` build is the last resort for a target without that suffix. nvlink 13.0 takes it, but
-/// later ones pass over it in silence.
-pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -> Option<usize> {
-    let usable = |build: &Build| {
-        build.format.fits(build.label.as_ref(), target)
-            && (device_lto || build.format != Format::NvidiaLto)
-    };
-    let rank = |build: &Build| {
-        let (every_nvlink_takes_it, sm) = match (&build.label, target) {
-            (Some(Target::Nvptx(code)), Target::Nvptx(sm)) => (sm.always_takes(*code), code.number),
-            _ => (true, 0),
-        };
-        (
-            every_nvlink_takes_it,
-            build.format == Format::NvidiaLto,
-            sm,
-            build.format.is_machine_code(),
-        )
-    };
-    let builds = module.builds.iter().enumerate().rev();
-    builds
-        .filter(|(_, build)| usable(build))
-        .max_by_key(|(_, build)| (rank(build), &build.label))
-        .map(|(position, _)| position)
-}
-
-impl Modules {
-    pub fn read(
-        entries: &[Entry],
-        target: &Target,
-        options: &Options,
-        jobs: &Slots,
-    ) -> Result<Self> {
-        let target: &'static Target = Box::leak(Box::new(target.clone()));
-        let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
-        let read = |entry: &Entry| -> Result<_> {
-            let (kind, device) =
-                read_entry(entry, target, options.nvcc.device_lto).in_file(entry.name)?;
-            let linked = if kind == FileKind::HostObject {
-                nvcc::linked_ids(entry.bytes)
-            } else {
-                Vec::new()
-            };
-            Ok((kind, device, linked))
-        };
-        let mut objects = Self {
-            device: Vec::with_capacity(entries.len()),
-            ..Self::default()
-        };
-        for (entry, result) in entries.iter().zip(jobs.compute(entries, bytes, read)) {
-            let (kind, device, ids) = result?;
-            objects
-                .device_links
-                .extend((!ids.is_empty()).then_some(DeviceLink { entry: *entry, ids }));
-            objects
-                .other
-                .extend((kind != FileKind::Device).then_some((*entry, kind)));
-            objects.device.extend(device);
-        }
-        Ok(objects)
-    }
-}
-
-fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
-    Ok(match build.payload.bytes()? {
-        Cow::Borrowed(bytes) => bytes,
-        Cow::Owned(bytes) => bytes.leak(),
-    })
-}
-
-fn read_entry(
-    entry: &Entry,
-    target: &'static Target,
-    device_lto: bool,
-) -> Parsed<(FileKind, Vec<Module>)> {
-    let contents = format::read(entry.bytes)?;
-    let mut objects = Vec::with_capacity(contents.modules.len());
-    for (position, module) in contents.modules.into_iter().enumerate() {
-        let best = best_build(&module, target, device_lto);
-        // A module that does not fit is still read, to explain what it would have supplied.
-        let chosen = best
-            .or_else(|| {
-                module
-                    .builds
-                    .iter()
-                    .position(|build| build.format != Format::NvidiaLto)
-            })
-            .unwrap_or(0);
-        let Some(build) = module.builds.get(chosen) else {
-            continue;
-        };
-        let bytes = unpack(build)?;
-        let (format, is_bare) = (build.format, std::ptr::eq(bytes, entry.bytes));
-        let fits = match (elf::is_linked(bytes), &build.label) {
-            (true, _) => OnceLock::from(false),
-            (false, Some(_)) => OnceLock::from(best.is_some()),
-            (false, None) => OnceLock::new(),
-        };
-        // Only nvlink reads LTO-IR, but nvcc usually puts the same code beside it as PTX.
-        let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
-        let mut symbols = match module.builds.iter().find(is_twin) {
-            Some(twin) if format == Format::NvidiaLto && module.nvcc.is_some() => {
-                twin.format.symbols(unpack(twin)?)?
-            }
-            _ => format.symbols(bytes)?,
-        };
-        // As a symbol, the id keeps a second copy of an nvcc object out of the link.
-        symbols.extend(
-            module
-                .nvcc
-                .as_ref()
-                .map(|nvcc| Symbol::new(nvcc.id, Binding::Strong, SymbolKind::Variable)),
-        );
-        let container = (!is_bare).then(|| {
-            Box::new(Container {
-                module,
-                build: chosen,
-                position,
-            })
-        });
-        let (digest, description) = (OnceLock::new(), OnceLock::new());
-        objects.push(Module {
-            entry: *entry,
+impl Module {
+    pub(super) fn new(
+        entry: Entry,
+        format: Format,
+        bytes: &'static [u8],
+        symbols: Vec<Symbol<'static>>,
+        target: &'static Target,
+    ) -> Self {
+        let module = Self {
+            entry,
             format,
             bytes,
             symbols,
-            container,
+            container: None,
             target,
-            fits,
-            digest,
-            description,
-        });
+            fits: OnceLock::new(),
+            digest: OnceLock::new(),
+            description: OnceLock::new(),
+            registers: OnceLock::new(),
+        };
+        if elf::is_linked(bytes) {
+            module.settle_fit(false);
+        }
+        module
     }
-    Ok((
-        contents.kind,
-        if objects.len() > 1 {
-            super::partial_link::absorb(objects)
-        } else {
-            objects
-        },
-    ))
-}
 
-impl Module {
+    /// The first verdict stands.
+    pub(super) fn settle_fit(&self, fits: bool) {
+        self.fits.get_or_init(|| fits);
+    }
+
+    /// Damaged code counts as fitting, so that its damage is reported if it is chosen.
+    pub fn fits(&self) -> bool {
+        *self.fits.get_or_init(|| match self.built_for() {
+            Ok(built_for) => self.format.fits(built_for.as_ref(), self.target),
+            Err(_) => true,
+        })
+    }
+
+    pub fn explain_misfit(&self) -> Diagnostic {
+        let (name, target) = (self.name(), self.target);
+        if elf::is_linked(self.bytes) {
+            let problem = format!("{name} is a finished image, which cannot be linked again");
+            return Diagnostic::new(problem)
+                .note("build relocatable code: ptxas -c, nvcc -rdc=true, or this linker's -r");
+        }
+        let problem = Diagnostic::new(format_args!("{name} has no code for {target}"))
+            .note(format_args!("it has {}", self.offers()));
+        let unit = self.container.as_ref().map(|container| &container.unit);
+        if unit.is_some_and(|unit| best_build(unit, target, true).is_some()) {
+            problem.note("link it with -dlto")
+        } else if self.registration().is_some() {
+            problem.note(format_args!(
+                "rebuild it for {target}, or pass --suppress-arch-warning if its kernels never \
+                 run there"
+            ))
+        } else {
+            problem.note(format_args!("rebuild it for {target}"))
+        }
+    }
+
     pub fn name(&self) -> Name {
         self.entry.name
     }
@@ -208,11 +104,11 @@ impl Module {
     pub fn build(&self) -> Option<&Build<'static>> {
         self.container
             .as_ref()
-            .map(|container| &container.module.builds[container.build])
+            .map(|container| &container.unit.builds[container.build])
     }
 
     pub fn nvcc(&self) -> Option<&NvccModule<'static>> {
-        self.container.as_ref()?.module.nvcc.as_deref()
+        self.container.as_ref()?.unit.nvcc.as_deref()
     }
 
     /// The id under which an nvcc object registers itself.
@@ -225,7 +121,7 @@ impl Module {
         if let Some(nvcc) = self
             .container
             .as_mut()
-            .and_then(|container| container.module.nvcc.as_mut())
+            .and_then(|container| container.unit.nvcc.as_mut())
         {
             nvcc.host.ids.push(id);
         }
@@ -249,7 +145,30 @@ impl Module {
         self.format == Format::Cubin || self.registration().is_some()
     }
 
-    pub fn digest(&self) -> Digest {
+    /// Whether only the vendor's linker can see what its code refers to.
+    pub fn is_opaque(&self) -> bool {
+        self.format == Format::NvidiaLto
+    }
+
+    /// Whether the driver supplies this name to it, if the link does not.
+    pub fn leaves_to_driver(&self, name: &[u8]) -> bool {
+        self.format.vendor() == Vendor::Nvidia && cubin::is_driver_symbol(name)
+    }
+
+    /// The registers of a function in an nvcc object. Of its weak copies nvlink takes the one that
+    /// needs fewest, and programs that mix register limits link only because of that.
+    pub fn competing_registers(&self, function: &[u8]) -> Option<u32> {
+        if self.format != Format::Cubin || self.registration().is_none() {
+            return None;
+        }
+        let read = || Cubin::parse(self.bytes).and_then(|cubin| cubin.register_counts());
+        let counts = self
+            .registers
+            .get_or_init(|| Box::new(read().unwrap_or_default()));
+        counts.get(function).copied()
+    }
+
+    fn digest(&self) -> Digest {
         // Still compressed, it is a fifth of the size.
         let packed = self
             .build()
@@ -258,6 +177,37 @@ impl Module {
         *self
             .digest
             .get_or_init(|| Digest::of(packed.unwrap_or(self.bytes)))
+    }
+
+    /// Stands for all of it that can reach an image.
+    pub fn fingerprint(&self) -> Digest {
+        let mut key = Key::new("module").with(self.digest());
+        if let Some(nvcc) = self.nvcc() {
+            key = key.with(&nvcc.host);
+        }
+        if let Some(container) = &self.container {
+            key = key.with(container.build);
+            // Unless this is its machine code, the final linker may be left to choose a build.
+            if !self.format.is_machine_code() || !self.fits() {
+                let builds = container.unit.builds.iter();
+                key = builds.fold(key, |key, build| key.with(build.entry));
+            }
+        }
+        key.digest()
+    }
+
+    /// Its code, as the input of a job.
+    pub fn contents(&self) -> Contents<'static> {
+        Contents::Mapped {
+            bytes: self.bytes,
+            digest: self.digest(),
+            file: self.entry.file,
+        }
+    }
+
+    /// The major version of the LLVM that wrote it, if it is bitcode and says.
+    pub fn llvm_version(&self) -> Option<u32> {
+        Bitcode::parse(self.bytes).ok()?.llvm_version()
     }
 
     /// What bitcode says of itself. Only for bitcode.
@@ -294,7 +244,7 @@ impl Module {
         match &self.container {
             Some(container) => list(
                 container
-                    .module
+                    .unit
                     .builds
                     .iter()
                     .map(|build| describe(build.format, build.built_for().ok().flatten())),
@@ -316,11 +266,32 @@ impl Module {
             .collect())
     }
 
-    /// What its code defines. An nvcc object's id is among its symbols, and is not one of these.
+    /// Whether one of its variables is in shared memory. This reads the module again.
+    pub fn is_shared_memory(&self, name: &[u8]) -> bool {
+        let in_cubin = || {
+            let graph = Cubin::parse(self.bytes)
+                .and_then(|cubin| cubin.graph())
+                .ok()?;
+            Some(graph.nodes[graph.find(name)?].space == cubin::Space::Shared)
+        };
+        let in_ptx = || {
+            let items = ptx::Listing::parse(self.bytes).ok()?.items;
+            Some(items.iter().find(|item| item.name == name)?.kind != ptx::ItemKind::Variable)
+        };
+        let found = match self.format {
+            Format::Cubin => in_cubin(),
+            Format::Ptx => in_ptx(),
+            Format::Bitcode(_) => self
+                .description()
+                .ok()
+                .map(|found| found.shared.contains(&name)),
+            _ => None,
+        };
+        found.unwrap_or(false)
+    }
+
     pub fn definitions(&self) -> impl Iterator<Item = &Symbol<'static>> {
-        self.symbols
-            .iter()
-            .filter(|symbol| symbol.is_defined() && Some(symbol.name) != self.registration())
+        self.symbols.iter().filter(|symbol| symbol.is_defined())
     }
 
     pub fn symbol(&self, name: &[u8]) -> Option<&Symbol<'static>> {
@@ -329,35 +300,5 @@ impl Module {
 
     pub fn defines(&self, name: &[u8]) -> bool {
         self.symbol(name).is_some_and(Symbol::is_defined)
-    }
-}
-
-impl Candidate<'static> for Module {
-    fn symbols(&self) -> &[Symbol<'static>] {
-        &self.symbols
-    }
-
-    fn inclusion(&self) -> Inclusion {
-        match (self.entry.is_optional(), self.registration()) {
-            (false, _) => Inclusion::Always,
-            (true, None) => Inclusion::IfNeeded,
-            // Host code that we cannot see may launch its kernels, or just call into it.
-            (true, Some(_)) => Inclusion::UnlessConflicting,
-        }
-    }
-
-    /// Damaged code counts as fitting, so that its damage is reported if it is chosen.
-    fn fits(&self) -> bool {
-        *self.fits.get_or_init(|| {
-            self.built_for().map_or(true, |built_for| {
-                self.format.fits(built_for.as_ref(), self.target)
-            })
-        })
-    }
-
-    /// ptxas calls the driver's routines by a convention of their own, which an ordinary function
-    /// of the same name does not keep. Such a call must not bring that function into the link.
-    fn extracts(&self, reference: &Symbol) -> bool {
-        !(self.has_fixed_calls() && cubin::is_driver_symbol(reference.name))
     }
 }

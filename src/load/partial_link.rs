@@ -3,12 +3,14 @@
 
 use super::Module;
 use crate::format::{Binding, Format, Symbol};
-use crate::resolve::Candidate;
 use foldhash::HashSet;
 use memchr::memmem;
 
 /// Drops the modules of one file whose code is in a partial link, which then registers for them.
 pub fn absorb(modules: Vec<Module>) -> Vec<Module> {
+    if modules.len() < 2 {
+        return modules;
+    }
     let mut kept: Vec<Module> = Vec::with_capacity(modules.len());
     // Where the latest partial link is, and what it defines.
     let mut partial: Option<(usize, HashSet<&[u8]>)> = None;

@@ -4,9 +4,7 @@
 //! A device-link object in an archive is passed over where that would fail: if the link needs its
 //! code, or if it overlaps another. Ours then registers its objects, and the host never extracts it.
 
-use super::{Candidate, Inclusion, Resolution};
-use crate::format::cubin::is_driver_symbol;
-use crate::format::nvcc::is_device_runtime;
+use super::{Candidate, Inclusion, SymbolTable};
 use crate::format::{Binding, Symbol};
 use crate::load::{DeviceLink, Module, Modules, Name};
 use foldhash::{HashMap, HashSet};
@@ -25,91 +23,98 @@ impl<'a> Covered<'a> {
         )
     }
 
-    fn link_of(&self, object: &Module) -> Option<&'a DeviceLink> {
-        self.0.get(object.registration()?).copied()
+    fn link_of(&self, module: &Module) -> Option<&'a DeviceLink> {
+        self.0.get(module.registration()?).copied()
     }
 
     /// The device-link object that has this object's code.
-    pub fn by(&self, object: &Module) -> Option<Name> {
-        Some(self.link_of(object)?.entry.name)
+    pub fn by(&self, module: &Module) -> Option<Name> {
+        Some(self.link_of(module)?.entry.name)
     }
 }
 
 struct View<'a> {
-    object: &'a Module,
+    module: &'a Module,
     is_covered: bool,
 }
 
 impl Candidate<'static> for View<'_> {
     fn symbols(&self) -> &[Symbol<'static>] {
-        &self.object.symbols
+        &self.module.symbols
     }
 
     fn inclusion(&self) -> Inclusion {
-        self.object.inclusion()
+        self.module.inclusion()
     }
 
     fn fits(&self) -> bool {
-        !self.is_covered && self.object.fits()
+        !self.is_covered && self.module.fits()
     }
 
     fn extracts(&self, reference: &Symbol) -> bool {
-        self.object.extracts(reference)
+        self.module.extracts(reference)
+    }
+
+    fn identity(&self) -> Option<&'static [u8]> {
+        self.module.identity()
+    }
+
+    fn registers(&self, function: &[u8]) -> Option<u32> {
+        self.module.registers(function)
     }
 }
 
 pub fn resolve<'a>(
-    objects: &'a Modules,
+    modules: &'a Modules,
     roots: &[&'static [u8]],
-) -> (Resolution<'static>, Covered<'a>) {
-    let mut links = without_overlaps(&objects.device_links);
+) -> (SymbolTable<'static>, Covered<'a>) {
+    let mut links = without_overlaps(&modules.device_links);
     while !links.is_empty() {
         let covered = Covered::new(&links);
-        let view = |object| View {
-            object,
-            is_covered: covered.link_of(object).is_some(),
+        let view = |module| View {
+            module,
+            is_covered: covered.link_of(module).is_some(),
         };
-        let resolution =
-            Resolution::new(&objects.device.iter().map(view).collect::<Vec<_>>(), roots);
-        let missing: HashSet<&[u8]> = undefined(&objects.device, &resolution).collect();
-        let supplies = |object: &&Module| {
-            object
+        let table = SymbolTable::new(&modules.device.iter().map(view).collect::<Vec<_>>(), roots);
+        let missing: HashSet<&[u8]> = undefined(&modules.device, &table).collect();
+        let supplies = |module: &&Module| {
+            module
                 .symbols
                 .iter()
                 .any(|symbol| symbol.is_defined() && missing.contains(symbol.name))
         };
-        let suppliers: Vec<Name> = objects
+        let suppliers: Vec<Name> = modules
             .device
             .iter()
             .filter(supplies)
-            .filter_map(|object| covered.by(object))
+            .filter_map(|module| covered.by(module))
             .collect();
         let is_needed = |link: &DeviceLink| {
             suppliers.contains(&link.entry.name)
-                || (!missing.is_empty() && link.ids.iter().any(is_device_runtime))
+                || (!missing.is_empty() && link.has_device_runtime())
         };
         let count = links.len();
         links.retain(|link| !link.entry.is_optional() || !is_needed(link));
         if links.len() == count {
-            return (resolution, covered);
+            return (table, covered);
         }
     }
-    (Resolution::new(&objects.device, roots), Covered::default())
+    (SymbolTable::new(&modules.device, roots), Covered::default())
 }
 
 /// The strong references that neither the link nor the driver satisfies.
 pub fn undefined<'a>(
-    objects: &'a [Module],
-    resolution: &'a Resolution<'static>,
+    modules: &'a [Module],
+    table: &'a SymbolTable<'static>,
 ) -> impl Iterator<Item = &'static [u8]> {
-    let symbols = resolution
-        .chosen
-        .iter()
-        .flat_map(|index| &objects[*index].symbols);
-    let references = symbols
-        .filter(|symbol| symbol.binding == Binding::Undefined)
-        .map(|symbol| symbol.name);
-    references.filter(|name| resolution.definition(name).is_none() && !is_driver_symbol(name))
+    table.chosen.iter().flat_map(move |id| {
+        let module = &modules[*id];
+        let symbols = module.symbols.iter();
+        let references = symbols.filter(|symbol| symbol.binding == Binding::Undefined);
+        references
+            .map(|symbol| symbol.name)
+            .filter(move |name| table.definition(name).is_none() && !module.leaves_to_driver(name))
+    })
 }
 
 fn without_overlaps(links: &[DeviceLink]) -> Vec<&DeviceLink> {

@@ -1,8 +1,12 @@
-//! Decides what goes into a link.
+//! Modules to a [`Program`]: one symbol table, and one graph of references.
 
 mod covered;
+mod fate;
+mod graph;
+mod program;
 mod resolver;
-mod selection;
 
-pub use resolver::{Candidate, Definition, Inclusion, Reason, Resolution};
-pub use selection::Selection;
+pub use fate::{Fate, Rules};
+pub use graph::{Graph, Retention};
+pub use program::{HostCode, Program};
+pub use resolver::{Candidate, Definition, Inclusion, Reason, SymbolTable};

@@ -1,6 +1,7 @@
 //! Chooses archive members and definitions by ld.lld's rules, whatever the format.
 
-use crate::format::{Binding, Symbol};
+use crate::base::ids::ModuleId;
+use crate::format::{Binding, Symbol, SymbolKind};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,16 @@ pub trait Candidate<'a> {
     fn extracts(&self, _reference: &Symbol) -> bool {
         true
     }
+
+    /// A link takes at most one input of each identity.
+    fn identity(&self) -> Option<&'a [u8]> {
+        None
+    }
+
+    /// Between two weak functions that both have this count, the lower wins instead of the first.
+    fn registers(&self, _function: &[u8]) -> Option<u32> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +45,13 @@ pub enum Reason<'a> {
     /// `referrer` is `None` for a root, such as `-u`.
     Needed {
         symbol: &'a [u8],
-        referrer: Option<usize>,
+        referrer: Option<ModuleId>,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Definition {
-    pub input: usize,
+    pub module: ModuleId,
     pub binding: Binding,
     size: u64,
 }
@@ -61,61 +72,67 @@ impl Definition {
 struct State {
     definition: Option<Definition>,
     /// The first strong reference; its referrer is `None` for a root.
-    wanted_by: Option<Option<usize>>,
+    wanted_by: Option<Option<ModuleId>>,
     /// The first and last of its offers.
     offers: Option<(usize, usize)>,
 }
 
 /// A member that could define a symbol, and the next one that could.
 struct Offer {
-    input: usize,
+    input: ModuleId,
     next: Option<usize>,
 }
 
-pub struct Resolution<'a> {
+pub struct SymbolTable<'a> {
     /// The inputs in the link, in the order in which they came in.
-    pub chosen: Vec<usize>,
+    pub chosen: Vec<ModuleId>,
     /// For each input, why it is in the link.
     pub reasons: Vec<Option<Reason<'a>>>,
     /// Each later strong definition of a symbol, with its input.
-    pub duplicates: Vec<(&'a [u8], usize)>,
+    pub duplicates: Vec<(&'a [u8], ModuleId)>,
     states: HashMap<&'a [u8], State>,
     offers: Vec<Offer>,
+    identities: HashMap<&'a [u8], ModuleId>,
 }
 
-impl<'a> Resolution<'a> {
+impl<'a> SymbolTable<'a> {
     pub fn new<C: Candidate<'a>>(inputs: &[C], roots: &[&'a [u8]]) -> Self {
-        let mut resolution = Self {
+        let mut table = Self {
             chosen: Vec::new(),
             reasons: vec![None; inputs.len()],
             duplicates: Vec::new(),
             states: HashMap::with_capacity(2 * inputs.len()),
             offers: Vec::new(),
+            identities: HashMap::new(),
         };
         for root in roots {
-            resolution.states.entry(root).or_default().wanted_by = Some(None);
+            table.states.entry(root).or_default().wanted_by = Some(None);
         }
         let reserved = reserved_names(inputs);
-        for (index, input) in inputs.iter().enumerate() {
+        for (index, input) in ModuleId::each(inputs) {
             match input.inclusion() {
-                Inclusion::Always if input.fits() => {
-                    resolution.include(inputs, index, Reason::Unconditional)
+                Inclusion::Always if input.fits() && !table.has_twin(input) => {
+                    table.include(inputs, index, Reason::Unconditional)
                 }
                 Inclusion::Always => {}
-                Inclusion::IfNeeded => resolution.offer(inputs, index, |_| true),
+                Inclusion::IfNeeded => table.offer(inputs, index, |_| true),
                 Inclusion::UnlessConflicting => {
-                    resolution.offer(inputs, index, |name| !reserved.contains(name))
+                    table.offer(inputs, index, |name| !reserved.contains(name))
                 }
             }
         }
-        for (index, input) in inputs.iter().enumerate() {
-            let is_pending = input.inclusion() == Inclusion::UnlessConflicting
-                && resolution.reasons[index].is_none();
-            if is_pending && resolution.conflict(input).is_none() && input.fits() {
-                resolution.include(inputs, index, Reason::Unconditional);
+        for (index, input) in ModuleId::each(inputs) {
+            let is_pending =
+                input.inclusion() == Inclusion::UnlessConflicting && table.reasons[index].is_none();
+            if is_pending
+                && !table.has_twin(input)
+                && table.conflict(input).is_none()
+                && input.fits()
+            {
+                table.include(inputs, index, Reason::Unconditional);
             }
         }
-        resolution
+        table
     }
 
     pub fn definition(&self, name: &[u8]) -> Option<Definition> {
@@ -123,16 +140,19 @@ impl<'a> Resolution<'a> {
     }
 
     /// Whether `input`'s definition of `name` is the one that the link uses.
-    pub fn prevails(&self, input: usize, name: &[u8]) -> bool {
+    pub fn prevails(&self, input: ModuleId, name: &[u8]) -> bool {
         self.definition(name)
-            .is_some_and(|definition| definition.input == input)
+            .is_some_and(|definition| definition.module == input)
     }
 
-    /// Whether a member outside the link could define `name`.
-    pub fn is_offered(&self, name: &[u8]) -> bool {
-        self.states
-            .get(name)
-            .is_some_and(|state| state.offers.is_some())
+    pub fn with_identity(&self, identity: &[u8]) -> Option<ModuleId> {
+        self.identities.get(identity).copied()
+    }
+
+    fn has_twin(&self, input: &impl Candidate<'a>) -> bool {
+        input
+            .identity()
+            .is_some_and(|identity| self.identities.contains_key(identity))
     }
 
     /// A symbol that both `input` and the link define strongly.
@@ -152,7 +172,7 @@ impl<'a> Resolution<'a> {
     fn offer<C: Candidate<'a>>(
         &mut self,
         inputs: &[C],
-        index: usize,
+        index: ModuleId,
         may_supply: impl Fn(&[u8]) -> bool,
     ) {
         for symbol in inputs[index]
@@ -186,8 +206,8 @@ impl<'a> Resolution<'a> {
     }
 
     /// Adds an input, and depth first the members that it needs. Chains can outgrow the call stack.
-    fn include<C: Candidate<'a>>(&mut self, inputs: &[C], index: usize, reason: Reason<'a>) {
-        self.define(&inputs[index], index, reason);
+    fn include<C: Candidate<'a>>(&mut self, inputs: &[C], index: ModuleId, reason: Reason<'a>) {
+        self.define(inputs, index, reason);
         let mut pending = vec![(index, inputs[index].symbols().iter())];
         while let Some((referrer, symbols)) = pending.last_mut() {
             let referrer = *referrer;
@@ -211,7 +231,7 @@ impl<'a> Resolution<'a> {
                 .find(|provider| inputs[*provider].fits())
             {
                 self.define(
-                    &inputs[provider],
+                    inputs,
                     provider,
                     Reason::Needed {
                         symbol: symbol.name,
@@ -223,25 +243,42 @@ impl<'a> Resolution<'a> {
         }
     }
 
-    fn define(&mut self, input: &impl Candidate<'a>, index: usize, reason: Reason<'a>) {
+    fn define<C: Candidate<'a>>(&mut self, inputs: &[C], index: ModuleId, reason: Reason<'a>) {
+        let input = &inputs[index];
         self.chosen.push(index);
         self.reasons[index] = Some(reason);
+        if let Some(identity) = input.identity() {
+            self.identities.insert(identity, index);
+        }
         for symbol in input.symbols().iter().filter(|symbol| symbol.is_defined()) {
             let new = Definition {
-                input: index,
+                module: index,
                 binding: symbol.binding,
                 size: symbol.size,
             };
             let slot = &mut self.states.entry(symbol.name).or_default().definition;
-            match *slot {
-                Some(old) if old.binding == Binding::Strong && new.binding == Binding::Strong => {
-                    self.duplicates.push((symbol.name, index))
-                }
-                Some(old) if !new.beats(old) => {}
-                _ => *slot = Some(new),
+            let Some(old) = *slot else {
+                *slot = Some(new);
+                continue;
+            };
+            let both_are = |binding| old.binding == binding && new.binding == binding;
+            if both_are(Binding::Strong) {
+                self.duplicates.push((symbol.name, index));
+            } else if new.beats(old)
+                || (both_are(Binding::Weak) && is_leaner(symbol, input, &inputs[old.module]))
+            {
+                *slot = Some(new);
             }
         }
     }
+}
+
+fn is_leaner<'a, C: Candidate<'a>>(symbol: &Symbol, new: &C, old: &C) -> bool {
+    if symbol.kind == SymbolKind::Variable {
+        return false;
+    }
+    let counts = new.registers(symbol.name).zip(old.registers(symbol.name));
+    counts.is_some_and(|(new, old)| new < old)
 }
 
 /// nvcc moves libraries in front of objects, so its members must not supply what a later object will.

@@ -8,9 +8,9 @@ use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
 use offload_link::format::elf::Elf;
 use offload_link::format::ptx::{self, Graph};
+use offload_link::format::response_file::{self, Quoting};
 use offload_link::format::{self, Format, amdgpu, demangle, host};
 use offload_link::front::cli::CommandLine;
-use offload_link::front::cli::response_file::{self, Quoting};
 use std::os::unix::ffi::OsStrExt;
 
 pub type Parser = fn(&[u8]);
@@ -45,12 +45,6 @@ fn command_line(bytes: &[u8]) {
             continue;
         };
         if let (Ok(options), Some(target)) = (line.parse(), Target::parse("gfx90a:xnack+")) {
-            options
-                .forwarded
-                .unknown
-                .iter()
-                .take(2)
-                .for_each(|word| drop(offload_link::front::cli::unknown_option(word)));
             drop(line.parse_for(&target, &options));
         }
         offload_link::front::cli::split_own_options(&words);
@@ -139,7 +133,7 @@ fn object(bytes: &[u8]) {
                 Format::Cubin => {
                     drop(Cubin::parse(&code).map(|cubin| (cubin.graph(), cubin.provenance())));
                     drop((
-                        cubin::rebind(&code, |_| Some(cubin::Rebinding::Weak)),
+                        cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
                     ));
                 }

@@ -1,17 +1,24 @@
 //! What the AMDGPU runtime needs of a code object.
 
-use crate::base::error::Diagnostic;
+use crate::backend::{Findings, Image};
+use crate::base::error::{Diagnostic, InputContext, Result};
+use crate::base::target::{Target, TargetId};
 use crate::format::amdgpu::{self, DESCRIPTOR_SIZE};
 use crate::format::elf::Elf;
-use crate::format::{Binding, Parsed, Symbol, demangle};
-use crate::link::options::Options;
-use crate::link::validate::Findings;
+use crate::format::{Binding, Format, Parsed, Symbol, SymbolKind, demangle};
 use foldhash::{HashMap, HashSet};
 
-pub fn check<'a>(image: &'a [u8], options: &Options) -> Parsed<Findings<'a>> {
-    let file = Elf::parse(image)?;
+pub fn check<'a>(image: Image<'a>, id: &TargetId) -> Result<Findings<'a>> {
+    let target = Target::Amdgpu(id.clone());
+    image.check_kind(Format::AmdgpuObject, &target, |built_for| {
+        Format::AmdgpuObject.fits(Some(built_for), &target)
+    })?;
+    check_symbols(image).in_file(image.name)
+}
+
+fn check_symbols(image: Image<'_>) -> Parsed<Findings<'_>> {
+    let file = Elf::parse(image.bytes)?;
     let symbols = amdgpu::symbols(&file)?;
-    let kernels = crate::link::validate::kernels_among(&symbols);
     let by_name: HashMap<&[u8], &Symbol> =
         symbols.iter().map(|symbol| (symbol.name, symbol)).collect();
     let metadata = amdgpu::kernel_metadata(&file)?;
@@ -19,35 +26,33 @@ pub fn check<'a>(image: &'a [u8], options: &Options) -> Parsed<Findings<'a>> {
         .iter()
         .map(|kernel| kernel.name.as_bytes())
         .collect();
+    let may_be_open = image.settings.relocatable || image.settings.allow_undefined;
+    let cannot_launch = |kernel: &[u8], lack: &str| {
+        let kernel = demangle(kernel);
+        Diagnostic::new(format_args!(
+            "kernel {kernel} has no {lack}, so it cannot be launched"
+        ))
+    };
     let mut problems = Vec::new();
     for symbol in &symbols {
-        if symbol.binding == Binding::Undefined && !options.relocatable && !options.allow_undefined
-        {
+        if symbol.binding == Binding::Undefined && !may_be_open {
+            let name = demangle(symbol.name);
             problems.push(Diagnostic::new(format_args!(
-                "undefined symbol in the image: {}",
-                demangle(symbol.name)
-            )));
-        } else if kernels.contains(symbol.name) && !described.contains(symbol.name) {
-            problems.push(Diagnostic::new(format_args!(
-                "kernel {} has no metadata, so it cannot be launched",
-                demangle(symbol.name)
+                "undefined symbol in the image: {name}"
             )));
         }
-    }
-    // A local kernel has metadata, but no symbol that the runtime could look up.
-    for kernel in metadata
-        .iter()
-        .filter(|kernel| by_name.contains_key(kernel.name.as_bytes()))
-    {
-        if by_name
-            .get(kernel.descriptor.as_bytes())
-            .is_none_or(|descriptor| descriptor.size != DESCRIPTOR_SIZE)
-        {
-            problems.push(Diagnostic::new(format_args!(
-                "kernel {} has no descriptor, so it cannot be launched",
-                demangle(kernel.name.as_bytes())
-            )));
+        let is_kernel = symbol.kind == SymbolKind::Kernel && symbol.is_defined();
+        if is_kernel && !described.contains(symbol.name) {
+            problems.push(cannot_launch(symbol.name, "metadata"));
         }
     }
-    Ok((kernels, problems))
+    for kernel in &metadata {
+        // A local kernel has metadata, but no symbol that the runtime could look up.
+        let is_global = by_name.contains_key(kernel.name.as_bytes());
+        let descriptor = by_name.get(kernel.descriptor.as_bytes());
+        if is_global && descriptor.is_none_or(|descriptor| descriptor.size != DESCRIPTOR_SIZE) {
+            problems.push(cannot_launch(kernel.name.as_bytes(), "descriptor"));
+        }
+    }
+    Ok(Findings::new(&symbols, problems))
 }

@@ -1,106 +1,149 @@
-//! LTO through LLVM's shared library, which a child of ours loads.
+//! The jobs in which a child of ours loads LLVM's shared library.
 
-use super::{Job, Optimised};
-use crate::backend::diagnose;
-use crate::backend::llvm::worker::{self, Request, Task};
+use super::worker::{self, Notes, Partition, Request, Task};
+use super::{Optimised, Settings, Work, messages, scheduled};
+use crate::backend::Emit;
 use crate::base::error::Result;
-use crate::base::parts;
-use crate::exec::{Directory, Invocation};
-use std::path::Path;
+use crate::exec::job::Argument;
+use crate::exec::tools::Tool;
+use crate::exec::{Completed, Job};
+use crate::plan::Roles;
 
-pub fn optimise(job: &Job, library: &Path) -> Result<Optimised> {
-    let directory = job.context.session.scratch.directory("llvm")?;
-    let modules: Vec<&[u8]> = job.objects.iter().map(|object| object.bytes).collect();
-    directory.write("modules", &parts::join(&modules))?;
-    let roles = job
-        .unit
-        .modules
-        .iter()
-        .map(|module| module.roles.clone())
-        .collect();
-    let (reply, messages) = run(
-        job,
-        library,
-        &directory,
-        "optimise",
-        "modules",
-        Task::Optimise { roles },
-    )?;
-    if reply.partitions.is_empty() {
-        return Ok(Optimised::whole(reply.output, messages));
-    }
-    directory.write("optimised.bc", &reply.output)?;
-    let generate = |(number, partition): &(usize, &worker::Partition)| {
-        run(
-            job,
-            library,
-            &directory,
-            &format!("generate-{number}"),
-            "optimised.bc",
-            Task::Generate((*partition).clone()),
-        )
-    };
-    let numbered: Vec<_> = reply.partitions.iter().enumerate().collect();
-    let generated = job.context.session.slots.each(
-        &numbered,
-        |(_, partition)| partition.instructions,
-        generate,
-    )?;
-    let messages = generated
-        .iter()
-        .fold(messages, |all, (_, messages)| all + messages);
-    let parts = generated
-        .into_iter()
-        .map(|(reply, _)| reply.output)
-        .collect();
-    Ok(Optimised {
-        parts,
-        parts_stand_alone: reply.partitions[0].stands_alone,
-        messages,
-    })
+#[derive(Hash)]
+pub struct Library {
+    pub tool: Tool,
+    /// If remarks are wanted, which the library's C interface cannot write.
+    pub opt: Option<Tool>,
 }
 
-fn run(
-    job: &Job,
-    library: &Path,
-    directory: &Directory,
-    name: &str,
-    input: &str,
-    task: Task,
-) -> Result<(worker::Reply, String)> {
-    let tool = if matches!(task, Task::Optimise { .. }) {
-        "LLVM"
-    } else {
-        "LLVM codegen"
-    };
-    let request = directory.write(
-        &format!("{name}.request"),
-        &Request {
-            settings: job.settings.clone(),
+impl Library {
+    fn job(&self, name: &'static str, work: Work, task: Task) -> Job<'_> {
+        let keeps_bitcode = work.context.executor.session.settings.save_temps;
+        let request = Request {
+            settings: work.settings.clone(),
             task,
-        }
-        .encode(),
-    )?;
-    let output = format!("{name}.reply");
-    // `-mllvm` options may name files, so the child stays in the user's directory.
-    let paths = [
-        library.to_owned(),
-        request,
-        directory.path().join(input),
-        directory.path().join(&output),
-    ];
-    let ourselves = Invocation {
-        alias: Some("offload-link"),
-        ..Invocation::new(tool, Path::new("/proc/self/exe"))
-    };
-    let invocation = job.scheduled(ourselves.args([worker::COMMAND]).args(paths));
-    let finished = job.context.session.run(&invocation)?;
-    match directory
-        .read(&output)
-        .filter(|_| finished.status.success())
-        .and_then(|reply| worker::Reply::decode(&reply))
-    {
-        Some(reply) => Ok((reply, diagnose::llvm_messages(&finished.text()))),
-        None => diagnose::llvm_failure(&invocation, &finished, &job.objects).fail(),
+            keeps_bitcode,
+        };
+        let mut job = Job::new(name, Tool::ourselves(), work.subject)
+            .args([worker::COMMAND])
+            .arg(Argument::Tool(&self.tool))
+            .arg(Argument::File(worker::REQUEST.into()))
+            .input(worker::REQUEST, request.encode())
+            .output(worker::OUTPUT, |_| true)
+            .output(worker::NOTES, |notes| Notes::decode(notes).is_some());
+        job.command.alias = Some("offload-link");
+        job.command.stays_in_place = true;
+        job
     }
+
+    fn whole_job(&self, work: Work, roles: &Roles) -> Job<'_> {
+        let roles = roles.0.iter().map(|(_, roles)| roles.clone()).collect();
+        let mut job = self.job("LLVM", work, Task::Whole { roles });
+        for (number, id) in work.modules.iter().enumerate() {
+            job = job.input(
+                worker::module_name(number),
+                work.context.program.module(*id).contents(),
+            );
+        }
+        scheduled(job, work.bitcode_size())
+    }
+
+    pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {
+        if let Some(opt) = &self.opt {
+            self.write_remarks(work, roles, opt)?;
+        }
+        self.finish(work, &self.whole_job(work, roles))
+    }
+
+    /// Runs a job that optimises, and then those that it leaves to generate its code.
+    fn finish(&self, work: Work, job: &Job) -> Result<Optimised> {
+        let Completed {
+            mut outputs,
+            messages,
+            was_cached,
+        } = run(work, job)?;
+        let Some(notes) = outputs.pop().and_then(|notes| Notes::decode(&notes)) else {
+            return Ok(Optimised {
+                was_run: true,
+                ..Optimised::default()
+            });
+        };
+        let mut optimised = Optimised {
+            parts: outputs,
+            used: Some(notes.used),
+            messages,
+            was_run: !was_cached,
+        };
+        if notes.partitions.is_empty() {
+            return Ok(optimised);
+        }
+        let bitcode = optimised.parts.remove(0);
+        let generate = |partition: &Partition| {
+            let job = self.job("LLVM codegen", work, Task::Generate(partition.clone()));
+            run(
+                work,
+                &scheduled(
+                    job.input(worker::module_name(0), &bitcode[..]),
+                    bitcode.len(),
+                ),
+            )
+        };
+        let slots = &work.context.executor.session.slots;
+        for part in slots.each(
+            &notes.partitions,
+            |partition| partition.instructions,
+            generate,
+        )? {
+            optimised.messages += &part.messages;
+            optimised.parts.push(part.into_output());
+        }
+        if optimised.parts.iter().any(Vec::is_empty) {
+            optimised.parts.clear();
+        }
+        Ok(optimised)
+    }
+
+    /// `opt` repeats the optimisation of the merged module, for its remarks alone.
+    fn write_remarks(&self, work: Work, roles: &Roles, opt: &Tool) -> Result<()> {
+        const INPUT: &str = "merged.bc";
+        let settings = work.settings;
+        let merging = Settings {
+            passes: Some("verify".into()),
+            emit: Some(Emit::Bitcode),
+            debug_pass_manager: false,
+            ..settings.clone()
+        };
+        let merged = run(
+            work,
+            &self.whole_job(
+                Work {
+                    settings: &merging,
+                    ..work
+                },
+                roles,
+            ),
+        )?;
+        let mut job = Job::new("opt", opt, work.subject)
+            .arg(Argument::File(INPUT.into()))
+            .input(INPUT, merged.into_output())
+            .args([
+                "-disable-output".into(),
+                format!("-passes={}", settings.pipeline()),
+            ])
+            .args([
+                format!("-mcpu={}", settings.cpu),
+                format!("-mattr={}", settings.features.join(",")),
+            ])
+            .args(&settings.arguments)
+            .args(&work.context.settings.lto.remarks);
+        job.command.stays_in_place = true;
+        run(work, &job).map(drop)
+    }
+}
+
+pub(super) fn run(work: Work, job: &Job) -> Result<Completed> {
+    work.context
+        .executor
+        .attempt(job)?
+        .or_else(|failed| messages::explain(work, failed).fail())
 }

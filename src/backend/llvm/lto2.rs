@@ -1,132 +1,131 @@
-//! LTO through `llvm-lto2`, which every LLVM has.
+//! LTO through `llvm-lto2`, for toolchains without a shared library.
 
-use super::{Job, Optimised, SPLIT_UNIT_FLAG};
-use crate::backend::diagnose;
-use crate::base::error::{Diagnostic, Result};
-use crate::exec::tools::llvm::Llvm;
-use crate::exec::{Directory, Invocation};
-use crate::format::{SymbolKind, demangle};
-use crate::front::cli::response_file;
-use crate::link::options::Emit;
-use crate::plan::Role;
-use foldhash::HashSet;
+use super::library::run;
+use super::worker::module_name;
+use super::{Optimised, SPLIT_UNIT_FLAG, Work, scheduled};
+use crate::backend::Emit;
+use crate::base::error::{Diagnostic, Result, fail};
+use crate::exec::Job;
+use crate::exec::tools::Tool;
+use crate::format::{Symbol, SymbolKind, demangle, response_file};
+use crate::load::Module;
+use crate::plan::{Role, Roles};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
 
-pub fn optimise(job: &Job, tool: &Path) -> Result<Optimised> {
-    let (settings, directory) = (
-        &job.settings,
-        job.context.session.scratch.directory("llvm-lto2")?,
-    );
-    let mut arguments: Vec<OsString> = Vec::new();
-    let roles = job
-        .objects
-        .iter()
-        .zip(&job.unit.modules)
-        .flat_map(|(object, module)| object.symbols.iter().zip(&module.roles));
-    let mut supplied: HashSet<&[u8]> = roles
-        .filter(|(_, role)| **role == Role::Export)
-        .map(|(symbol, _)| symbol.name)
-        .collect();
-    for (number, (object, module)) in job.objects.iter().zip(&job.unit.modules).enumerate() {
-        let name = diagnose::module_name(number);
-        directory.write(&name, object.bytes)?;
-        if object.description()?.thin {
-            drop_summary(job, &directory, &name)?;
-        }
-        for (symbol, role) in object.symbols.iter().zip(&module.roles) {
-            // `p` makes this the definition that prevails, and `x` makes it visible outside LTO.
-            let flags = match role {
-                Role::Export => "px",
-                Role::Share | Role::Private => "p",
-                Role::Copy if supplied.insert(symbol.name) => "p",
-                Role::Null if symbol.kind == SymbolKind::Variable => {
-                    let problem = Diagnostic::new(format_args!(
-                        "{}: llvm-lto2 cannot make weak variable {} null",
-                        object.name(),
-                        demangle(symbol.name)
-                    ));
-                    return problem
-                        .note("define it, or use an LLVM that has a shared library")
-                        .fail();
-                }
-                Role::Copy | Role::Discard | Role::Import | Role::Null => "",
-            };
-            arguments.push(OsString::from_vec(
-                [
+const WAY_OUT: &str = "use an LLVM that has a shared library";
+
+#[derive(Hash)]
+pub struct Lto2 {
+    pub tool: Tool,
+    pub llvm_link: Option<Tool>,
+}
+
+impl Lto2 {
+    pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {
+        let settings = work.settings;
+        let mut job = Job::new("llvm-lto2", &self.tool, work.subject)
+            .args(["run", "@inputs", "-o", "output", "-filetype=asm"])
+            .args([
+                format!("-mcpu={}", settings.cpu),
+                format!("-mattr={}", settings.features.join(",")),
+            ])
+            .args([
+                format!("-O{}", settings.level),
+                format!("-cg-opt-level={}", settings.codegen_level),
+            ])
+            .args([format!("-opt-pipeline={}", settings.pipeline())])
+            .args(settings.debug_pass_manager.then_some("-debug-pass-manager"))
+            .args(&settings.arguments)
+            .args(&work.context.settings.lto.remarks);
+        let mut inputs: Vec<OsString> = Vec::new();
+        for (number, (id, roles)) in roles.0.iter().enumerate() {
+            let (module, name) = (work.context.program.module(*id), module_name(number));
+            refuse_early_evaluation(work, module)?;
+            for (symbol, role) in module.symbols.iter().zip(roles) {
+                let flags = resolution_flags(module, symbol, *role)?;
+                let parts = [
                     b"-r=",
                     name.as_bytes(),
                     b",",
                     symbol.name,
                     b",",
                     flags.as_bytes(),
-                ]
-                .concat(),
-            ));
+                ];
+                inputs.push(OsString::from_vec(parts.concat()));
+            }
+            inputs.push(name.clone().into());
+            job = if module.description()?.thin {
+                job.input(&name, self.without_summary(work, module, &name)?)
+            } else {
+                job.input(name, module.contents())
+            };
         }
-        arguments.push(name.into());
-    }
-    directory.write("inputs", &response_file::join(arguments))?;
-    let emits_bitcode = settings.emit == Some(Emit::Bitcode);
-    let invocation = Invocation::new("llvm-lto2", tool)
-        .args(["run", "@inputs", "-o", "output", "-filetype=asm"])
-        .args([
-            format!("-mcpu={}", settings.cpu),
-            format!("-mattr={}", settings.features),
-        ])
-        .args([
-            format!("-O{}", settings.level),
-            format!("-cg-opt-level={}", settings.codegen_level),
-        ])
-        .args([format!("-opt-pipeline={}", settings.pipeline())])
-        .args(settings.debug_pass_manager.then_some("-debug-pass-manager"))
-        .args(emits_bitcode.then_some("-select-save-temps=opt"))
-        .args(&settings.arguments)
-        .args(&job.context.selection.options.lto.remarks);
-    let invocation = job.scheduled(invocation.within(directory.path()));
-    let finished = job.context.session.run(&invocation)?;
-    match directory
-        .read(if emits_bitcode {
-            "output.0.4.opt.bc"
-        } else {
-            "output.0"
+        job = job.input("inputs", response_file::join(inputs));
+        job = match settings.emit {
+            Some(Emit::Bitcode) => job
+                .args(["-select-save-temps=opt"])
+                .output("output.0.4.opt.bc", |_| true),
+            _ => job.output("output.0", |_| true),
+        };
+        let mut completed = run(work, &scheduled(job, work.bitcode_size()))?;
+        completed.outputs.retain(|output| !output.is_empty());
+        Ok(Optimised {
+            parts: completed.outputs,
+            used: None,
+            messages: completed.messages,
+            was_run: !completed.was_cached,
         })
-        .filter(|_| finished.status.success())
-    {
-        Some(output) => Ok(Optimised::whole(
-            output,
-            diagnose::llvm_messages(&finished.text()),
-        )),
-        None => diagnose::llvm_failure(&invocation, &finished, &job.objects).fail(),
+    }
+
+    /// With a ThinLTO summary, a module would be compiled on its own.
+    fn without_summary(&self, work: Work, module: &Module, name: &str) -> Result<Vec<u8>> {
+        let Some(tool) = &self.llvm_link else {
+            return fail(format_args!(
+                "{}: ThinLTO bitcode needs llvm-link beside llvm-lto2",
+                module.name()
+            ));
+        };
+        let job = || {
+            Job::new("llvm-link", tool, module.name())
+                .args([name, "-o", "output"])
+                .output("output", |_| true)
+        };
+        let text = run(work, &job().args(["-S"]).input(name, module.contents()))?.into_output();
+        let flag = |value: u8| format!("!\"{SPLIT_UNIT_FLAG}\", i32 {value}");
+        let text = String::from_utf8_lossy(&text).replace(&flag(0), &flag(1));
+        Ok(run(work, &job().input(name, text.into_bytes()))?.into_output())
     }
 }
 
-/// With a ThinLTO summary, a module would be compiled on its own.
-fn drop_summary(job: &Job, directory: &Directory, name: &str) -> Result<()> {
-    let Some(tool) = Llvm::program(&job.context.selection.options.tools, "llvm-link") else {
-        return crate::base::error::fail(format_args!(
-            "{}: ThinLTO bitcode needs llvm-link beside llvm-lto2",
-            job.subject
-        ));
-    };
-    let convert = |arguments: &[&str]| {
-        let invocation = job.scheduled(
-            Invocation::new("llvm-link", &tool)
-                .args(arguments)
-                .within(directory.path()),
-        );
-        let finished = job.context.session.run(&invocation)?;
-        if finished.status.success() {
-            Ok(())
-        } else {
-            diagnose::llvm_failure(&invocation, &finished, &job.objects).fail()
+/// `p` makes this the definition that prevails, and `x` makes it visible outside LTO.
+fn resolution_flags(module: &Module, symbol: &Symbol, role: Role) -> Result<&'static str> {
+    Ok(match role {
+        Role::Export => "px",
+        Role::Share | Role::Private => "p",
+        Role::Null if symbol.kind == SymbolKind::Variable => {
+            let (module, name) = (module.name(), demangle(symbol.name));
+            let problem = format!("{module}: llvm-lto2 cannot make weak variable {name} null");
+            return Diagnostic::new(problem)
+                .note(format_args!("define it, or {WAY_OUT}"))
+                .fail();
         }
-    };
-    convert(&[name, "-S", "-o", "module.ll"])?;
-    let text =
-        String::from_utf8_lossy(&directory.read("module.ll").unwrap_or_default()).into_owned();
-    let flag = |value: u8| format!("!\"{SPLIT_UNIT_FLAG}\", i32 {value}");
-    directory.write("module.ll", text.replace(&flag(0), &flag(1)).as_bytes())?;
-    convert(&["module.ll", "-o", name])
+        Role::Discard | Role::Import | Role::Null => "",
+    })
+}
+
+fn refuse_early_evaluation(work: Work, module: &Module) -> Result<()> {
+    let has_constructors = || memchr::memmem::find(module.bytes, b"llvm.global_ctors").is_some();
+    if !work.settings.has_earlier_constructors || !has_constructors() {
+        return Ok(());
+    }
+    let problem = format!(
+        "{}: llvm-lto2 might run its constructors at link time, before those in compiled code",
+        module.name()
+    );
+    Diagnostic::new(problem)
+        .note(format_args!(
+            "compile all constructors with -flto, or {WAY_OUT}"
+        ))
+        .fail()
 }

@@ -1,115 +1,118 @@
-//! Turns bitcode and PTX into cubins: pruned, split, in parallel and through the cache.
+//! Turns PTX into cubins: pruned, in shards, in parallel and through the cache.
 
-use super::ptx::{Bindings, Shard, Splitting, is_source_name};
-use super::ptxas::{self, Ptxas};
+use super::driver_calls::overrides_driver;
+use super::ptx::{Bindings, Bound, Shard, Splitting};
+use super::ptxas::{self, Assembled, Ptxas};
+use crate::backend::Context;
 use crate::base::error::{InputContext, Result};
-use crate::exec::Session;
-use crate::exec::cache::Cache;
+use crate::base::timeline;
 use crate::format::ptx::{Graph, trim};
-use crate::plan::{Plan, overrides_driver};
-use crate::resolve::Selection;
 
-/// What the steps of one link work with.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub selection: &'a Selection<'a>,
-    pub session: &'a Session,
-    pub cache: &'a Cache,
+/// Shards vary much in cost, so there are more of them than cores.
+const SHARDS_PER_CORE: usize = 3;
+
+type Predicate<'a> = &'a (dyn Fn(&[u8]) -> bool + Sync);
+
+/// Assembles the PTX of one step.
+pub struct Assembler<'a> {
+    pub context: Context<'a>,
+    pub ptxas: Ptxas<'a>,
+    /// What the PTX came from, for people.
+    pub subject: &'a str,
 }
 
-/// Some cubins, and what the tools said while making them.
-#[derive(Default)]
-pub struct Compiled {
-    pub cubins: Vec<Vec<u8>>,
-    pub messages: String,
-}
-
-/// A PTX module on its way to ptxas.
+/// A PTX module that may be divided, and what the link knows of its names.
 pub struct Source<'a> {
-    pub program: &'a Graph<'a>,
+    pub graph: &'a Graph<'a>,
     /// Its text, if that is in one piece.
     pub text: Option<&'a [u8]>,
-    /// The objects that it came from.
-    pub objects: &'a [usize],
-    /// For people.
-    pub name: &'a str,
+    /// The user wrote the text, so its line numbers mean something.
+    pub is_users: bool,
     /// Sets its shared local names apart from those of other modules.
     pub id: &'a str,
-    pub is_from_lto: bool,
+    pub is_needed: Predicate<'a>,
+    pub is_superseded: Predicate<'a>,
+    pub keeps_name: Predicate<'a>,
+    pub may_split: bool,
+    /// How many cores its work is divided for.
+    pub cores: usize,
 }
 
-/// Assembles a module as it is, into one cubin.
-pub fn assemble_whole(
-    context: Context,
-    ptxas: &Ptxas,
-    text: &[u8],
-    name: &str,
-) -> Result<Compiled> {
-    let selection = context.selection;
-    let bindings = Bindings {
-        is_defined: &|name| {
-            selection.options.relocatable || selection.resolution.definition(name).is_some()
-        },
-        overrides_driver: &|name| overrides_driver(selection, name),
-    };
-    ptxas.assemble(context, &bindings.apply(trim(text)).in_file(name)?, name)
-}
-
-/// Assembles what can run of a module, in shards.
-pub fn assemble(context: Context, plan: &Plan, ptxas: &Ptxas, source: &Source) -> Result<Compiled> {
-    let (selection, options) = (context.selection, context.selection.options);
-    let is_superseded = |name: &[u8]| {
-        selection
-            .resolution
-            .definition(name)
-            .is_some_and(|winner| !source.objects.contains(&winner.input))
-    };
-    // A duplicate definition is made local, which only the callers in its own cubin can follow.
-    let has_duplicate = source.objects.iter().any(|object| {
-        selection
-            .resolution
-            .duplicates
-            .iter()
-            .any(|(_, loser)| loser == object)
-    });
-    let splitting = Splitting {
-        is_needed: &|name| source.is_from_lto || plan.live.contains(name),
-        is_superseded: &is_superseded,
-        keeps_name: &|name| !source.is_from_lto && is_source_name(name),
-        may_split: !options.relocatable && !has_duplicate && ptxas.treats_functions_apart(),
-        limits_registers: ptxas.limits_registers(),
-        // Shards vary much in cost, so there are more of them than cores.
-        shards_wanted: 3 * plan.parts_for(selection, source.objects),
-        at_least: options.lto.partitions.unwrap_or(1),
-    };
-    let assemble_text = |text: &[u8]| assemble_whole(context, ptxas, text, source.name);
-    let shards = crate::base::timeline::time("split PTX", || splitting.shards(source.program));
-    if let Some(text) = source
-        .text
-        .filter(|_| source.program.indivisible || (!source.is_from_lto && shards.is_whole()))
-    {
-        return assemble_text(text);
+impl Assembler<'_> {
+    /// Assembles a module as it is, into one cubin.
+    pub fn whole(&self, text: &[u8]) -> Result<Assembled> {
+        let Context {
+            program,
+            settings,
+            executor,
+            ..
+        } = self.context;
+        let bindings = Bindings {
+            is_defined: &|name| settings.relocatable || program.symbols.definition(name).is_some(),
+            overrides_driver: &|name| overrides_driver(program, name),
+        };
+        let bound = bindings.apply(trim(text)).in_file(self.subject)?;
+        self.ptxas.assemble(executor, &bound, self.subject)
     }
-    let run = |shard: &Shard| assemble_text(&shards.text(shard, source.id));
-    match (
-        context
-            .session
-            .slots
-            .each(&shards.list, |shard| shard.weight, run),
-        source.text,
-    ) {
-        (Ok(results), _) => {
-            let mut all = Compiled::default();
-            for result in results {
-                all.cubins.extend(result.cubins);
-                all.messages += &ptxas::without_line_numbers(&result.messages);
+
+    /// In a dry run, stands for the assembling of PTX that was never made.
+    pub fn unknown(&self) -> Result<Assembled> {
+        let bound = Bound {
+            text: Default::default(),
+            disguise: None,
+        };
+        self.ptxas
+            .assemble(self.context.executor, &bound, self.subject)
+    }
+
+    /// Assembles what can run of a module.
+    pub fn in_shards(&self, source: &Source) -> Result<Assembled> {
+        if let Some(text) = source.text
+            && source.graph.indivisible
+        {
+            return self.whole(text);
+        }
+        let (settings, options) = (self.context.settings, &self.ptxas.options);
+        let splitting = Splitting {
+            is_needed: source.is_needed,
+            is_superseded: source.is_superseded,
+            keeps_name: source.keeps_name,
+            may_split: source.may_split
+                && !settings.relocatable
+                && options.treats_functions_apart(),
+            limits_registers: options.limits_registers(),
+            shards_wanted: SHARDS_PER_CORE * source.cores,
+            at_least: settings.lto.partitions.unwrap_or(1),
+        };
+        let shards = timeline::time("split PTX", || splitting.shards(source.graph));
+        let users_text = if source.is_users { source.text } else { None };
+        if let Some(text) = users_text
+            && shards.is_whole()
+        {
+            return self.whole(text);
+        }
+        let slots = &self.context.executor.session.slots;
+        let assemble = |shard: &Shard| self.whole(&shards.text(shard, source.id));
+        match (
+            slots.each(&shards.list, |shard| shard.weight, assemble),
+            users_text,
+        ) {
+            (Ok(parts), _) => Ok(join(parts)),
+            // Only the user's own text gives line numbers that mean something.
+            (Err(error), Some(text)) if ptxas::is_about_lines(&error) => {
+                Err(self.whole(text).err().unwrap_or(error))
             }
-            Ok(all)
+            (Err(error), _) => Err(error),
         }
-        // Only the user's own text gives line numbers that mean something.
-        (Err(error), Some(text)) if !source.is_from_lto && ptxas::is_about_lines(&error) => {
-            Err(assemble_text(text).err().unwrap_or(error))
-        }
-        (Err(error), _) => Err(error),
     }
+}
+
+fn join(shards: Vec<Assembled>) -> Assembled {
+    let mut all = Assembled::default();
+    for shard in shards {
+        all.cubins.extend(shard.cubins);
+        all.messages += &ptxas::without_line_numbers(&shard.messages);
+        all.was_run |= shard.was_run;
+    }
+    all
 }

@@ -5,24 +5,25 @@
 //! beyond. nvlink binds such a call to a user's function of that name without a word (CUDA 13.0).
 
 use crate::base::error::{Diagnostic, InputContext, Result};
-use crate::format::cubin::Cubin;
+use crate::format::cubin::{Cubin, is_driver_symbol};
 use crate::format::{Binding, Format, demangle};
-use crate::plan::overrides_driver;
-use crate::resolve::Selection;
+use crate::resolve::Program;
 
 /// The count that ptxas reports for a function that stays within R0 to R31.
 const SAFE_REGISTER_COUNT: u32 = 34;
 
-pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
-    if !selection.options.makes_finished_image() {
-        return Ok(());
-    }
-    for (_, object) in selection
+/// Whether the link has its own function in place of one of the driver's.
+pub fn overrides_driver(program: &Program, name: &[u8]) -> bool {
+    is_driver_symbol(name) && program.symbols.definition(name).is_some()
+}
+
+pub fn check(program: &Program, image: &[u8]) -> Result<()> {
+    for (_, module) in program
         .chosen()
-        .filter(|(_, object)| object.format == Format::Cubin)
+        .filter(|(_, module)| module.format == Format::Cubin)
     {
-        let calls = object.symbols.iter().filter(|symbol| {
-            symbol.binding == Binding::Undefined && overrides_driver(selection, symbol.name)
+        let calls = module.symbols.iter().filter(|symbol| {
+            symbol.binding == Binding::Undefined && overrides_driver(program, symbol.name)
         });
         for name in calls.map(|symbol| symbol.name) {
             let linked = Cubin::parse(image)
@@ -36,9 +37,9 @@ pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
             if !linked.find(name).is_some_and(is_wide) {
                 continue;
             }
-            let own = Cubin::parse(object.bytes)
+            let own = Cubin::parse(module.bytes)
                 .and_then(|cubin| cubin.graph())
-                .in_file(object.name())?;
+                .in_file(module.name())?;
             let has_convention = own.find(name).filter(|callee| {
                 own.nodes[*callee]
                     .prototype
@@ -49,7 +50,7 @@ pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
                     && caller.registers > SAFE_REGISTER_COUNT
                     && linked.find(caller.name).is_some()
             });
-            if let (Some(caller), Some(definer)) = (at_risk, selection.definer(name)) {
+            if let (Some(caller), Some(definer)) = (at_risk, program.definer(name)) {
                 let name = demangle(name);
                 return Diagnostic::new(format_args!(
                     "{name} replaces the driver's routine, and would corrupt the registers of {}",
@@ -58,11 +59,11 @@ pub fn check(selection: &Selection, image: &[u8]) -> Result<()> {
                 .note(format_args!("{} defines {name}", definer.name()))
                 .note(format_args!(
                     "{} was assembled to call the driver's {name}, which saves more registers",
-                    object.name()
+                    module.name()
                 ))
                 .note(format_args!(
                     "compile {} to PTX or with -flto, or rename {name}",
-                    object.name()
+                    module.name()
                 ))
                 .fail();
             }

@@ -1,9 +1,14 @@
 //! Packs cubins with NVIDIA's `fatbinary`.
 
-use crate::base::error::Result;
-use crate::base::target::Sm;
+use crate::backend::Settings;
+use crate::base::error::{Result, list};
+use crate::base::target::{Sm, Target};
 use crate::exec::tools::cuda::Toolkit;
-use crate::exec::{Invocation, Session};
+use crate::exec::tools::{Tool, ToolPaths};
+use crate::exec::{Executor, Job};
+use crate::format::fatbin;
+
+const OUTPUT: &str = "packed.fatbin";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -15,43 +20,60 @@ pub enum Purpose {
     DeviceLink,
 }
 
+pub fn find(toolkit: &Toolkit) -> Result<Tool> {
+    toolkit.tool("fatbinary").map(Tool::new)
+}
+
 pub fn pack(
-    session: &Session,
-    toolkit: &Toolkit,
+    executor: &Executor,
+    tool: &Tool,
     cubins: &[(Sm, &[u8])],
     purpose: Purpose,
 ) -> Result<Vec<u8>> {
-    const OUTPUT: &str = "packed.fatbin";
-    let directory = session.scratch.directory("fatbinary")?;
-    let mut invocation = Invocation::new("fatbinary", &toolkit.tool("fatbinary")?)
+    let options: &[&str] = match purpose {
+        Purpose::Image => &[],
+        Purpose::Relocatable => &["--cmdline=--compile-only", "--device-c", "--compress=false"],
+        Purpose::DeviceLink => &["--cmdline=--compile-only", "-link"],
+    };
+    let mut job = Job::new("fatbinary", tool, list(cubins.iter().map(|(sm, _)| sm)))
         .args(["-64", "--create", OUTPUT])
-        .args(match purpose {
-            Purpose::Image => &[][..],
-            Purpose::Relocatable => &["--cmdline=--compile-only", "--device-c", "--compress=false"],
-            Purpose::DeviceLink => &["--cmdline=--compile-only", "-link"],
+        .args(options)
+        .output(OUTPUT, |packed| {
+            fatbin::read(packed).is_ok_and(|units| units.len() == 1)
         });
     for (sm, cubin) in cubins {
         let name = sm.to_string();
-        directory.write(&name, cubin)?;
-        invocation = invocation.args([format!(
-            "--image3=kind=elf,sm={},file={name}",
-            &name["sm_".len()..]
-        )]);
+        let image = format!("--image3=kind=elf,sm={},file={name}", &name["sm_".len()..]);
+        job = job.args([image]).input(name, *cubin);
     }
-    let invocation = invocation
-        .within(directory.path())
-        .about(crate::base::error::list(cubins.iter().map(|(sm, _)| sm)));
-    let finished = session.run(&invocation)?;
-    let is_whole = |packed: &Vec<u8>| {
-        crate::format::fatbin::read(packed).is_ok_and(|modules| modules.len() == 1)
+    Ok(executor.run(&job)?.into_output())
+}
+
+/// The cubins among some images.
+pub fn cubins<'a>(images: &[(&Target, &'a [u8])]) -> Vec<(Sm, &'a [u8])> {
+    let cubin = |(target, image): &(&Target, &'a [u8])| match target {
+        Target::Nvptx(sm) => Some((*sm, *image)),
+        _ => None,
     };
-    match directory
-        .read(OUTPUT)
-        .filter(|packed| finished.status.success() && is_whole(packed))
-    {
-        Some(packed) => Ok(packed),
-        None => finished
-            .failure(&invocation, finished.text().lines())
-            .fail(),
-    }
+    images.iter().filter_map(cubin).collect()
+}
+
+/// The images of several targets as one fat binary.
+pub fn bundle(
+    executor: &Executor,
+    paths: &ToolPaths,
+    settings: &Settings,
+    images: &[(&Target, &[u8])],
+) -> Result<Vec<u8>> {
+    let cubins = cubins(images);
+    let toolkit = match cubins.iter().map(|(sm, _)| *sm).max() {
+        Some(newest) => Toolkit::supporting(newest, paths)??,
+        None => Toolkit::find(paths)?,
+    };
+    let purpose = if settings.relocatable {
+        Purpose::Relocatable
+    } else {
+        Purpose::Image
+    };
+    pack(executor, &find(&toolkit)?, &cubins, purpose)
 }

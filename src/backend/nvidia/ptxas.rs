@@ -1,20 +1,19 @@
-//! Runs ptxas, or finds its result in the cache.
+//! Runs ptxas, and explains its failures.
 
-use super::assemble::{Compiled, Context};
 use super::ptx::Bound;
-use crate::backend::diagnose;
-use crate::base::error::{Error, InputContext, Result};
+use crate::backend::Settings;
+use crate::backend::messages::demangle_words;
+use crate::base::error::{Diagnostic, Error, InputContext, Result};
 use crate::base::target::Sm;
-use crate::exec::Invocation;
 use crate::exec::tools::cuda::Toolkit;
-use crate::format::cubin;
-use crate::format::elf::Elf;
-use crate::link::options::Options;
+use crate::exec::{Executor, Failed, Job};
+use crate::format::ptx::{Item, ItemKind, Listing};
+use crate::format::{cubin, demangle, elf};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 
 // With `-g`, ptxas records these names; and sccache keys on them.
-const INPUT: &str = "module.ptx";
+pub const INPUT: &str = "module.ptx";
 const OUTPUT: &str = "module.cubin";
 
 /// Options with which a function's code depends on the rest of its file.
@@ -27,147 +26,149 @@ const WHOLE_FILE_OPTIONS: [&str; 7] = [
     "minnctapersm",
     "override-directive-values",
 ];
+const REGISTER_OPTIONS: [&str; 3] = [
+    "maxrregcount",
+    "func-maxrregcount",
+    "device-function-maxrregcount",
+];
+const DEBUG_OPTIONS: [&str; 2] = ["g", "device-debug"];
+const LEVEL_OPTIONS: [&str; 6] = ["opt-level", "O", "O0", "O1", "O2", "O3"];
 
 pub struct Ptxas<'a> {
-    toolkit: &'a Toolkit,
-    launcher: Option<&'a PathBuf>,
-    arguments: Vec<OsString>,
+    pub toolkit: &'a Toolkit,
+    pub launcher: Option<&'a Path>,
+    pub options: Options,
 }
 
-impl<'a> Ptxas<'a> {
+pub struct Options(Vec<OsString>);
+
+/// Some cubins, and what the tools said while making them. There the input is called [`INPUT`].
+#[derive(Default)]
+pub struct Assembled {
+    pub cubins: Vec<Vec<u8>>,
+    pub messages: String,
+    pub was_run: bool,
+}
+
+impl Options {
     /// `recorded` are the options that nvcc stored beside the PTX.
-    pub fn new(
-        toolkit: &'a Toolkit,
-        launcher: Option<&'a PathBuf>,
-        sm: Sm,
-        options: &Options,
-        level: Option<u8>,
-        recorded: &[u8],
-    ) -> Self {
-        let mut arguments: Vec<OsString> = vec![
-            format!("-arch={sm}").into(),
+    pub fn new(sm: Sm, settings: &Settings, level: Option<u8>, recorded: &[u8]) -> Self {
+        let recorded = String::from_utf8_lossy(recorded);
+        let recorded = recorded.split([' ', '\0']);
+        let recorded = recorded.filter(|word| !["", "--compile-only", "-c"].contains(word));
+        let forwarded = settings.forwarded.ptxas.iter().cloned();
+        let given = Self(recorded.map(OsString::from).chain(forwarded).collect());
+        let mut words = vec![
+            format!("-arch={sm}"),
             "-m64".into(),
             "--compile-only".into(),
         ];
-        let recorded = String::from_utf8_lossy(recorded);
-        let recorded = recorded
-            .split([' ', '\0'])
-            .filter(|word| !["", "--compile-only", "-c"].contains(word))
-            .map(OsString::from);
-        let mut given: Vec<OsString> = recorded
-            .chain(options.forwarded.ptxas.iter().cloned())
-            .collect();
-        let mut own = Self {
-            toolkit,
-            launcher,
-            arguments: given.clone(),
-        };
-        // ptxas cannot keep debug information while it optimises.
-        if options.debug && !own.has_option(&["g", "device-debug"]) {
-            arguments.push("-g".into());
+        if settings.debug && !given.has(&DEBUG_OPTIONS) {
+            words.push("-g".into());
         }
-        let has_level = own.has_option(&[
-            "opt-level",
-            "O",
-            "O0",
-            "O1",
-            "O2",
-            "O3",
-            "g",
-            "device-debug",
-        ]);
-        arguments.extend(
-            if options.debug { Some(0) } else { level }
-                .filter(|_| !has_level)
-                .map(|level| format!("-O{level}").into()),
-        );
-        arguments.append(&mut given);
-        own.arguments = arguments;
-        own
+        // ptxas cannot keep debug information while it optimises.
+        let level = if settings.debug { Some(0) } else { level };
+        if !given.has(&LEVEL_OPTIONS) && !given.has(&DEBUG_OPTIONS) {
+            words.extend(level.map(|level| format!("-O{level}")));
+        }
+        Self(
+            words
+                .into_iter()
+                .map(OsString::from)
+                .chain(given.0)
+                .collect(),
+        )
     }
 
-    fn has_option(&self, names: &[&str]) -> bool {
+    fn has(&self, names: &[&str]) -> bool {
         let words = self
-            .arguments
+            .0
             .iter()
-            .filter_map(|argument| argument.to_str())
-            .filter(|word| word.starts_with('-'));
-        words
-            .filter_map(|word| word.trim_start_matches('-').split('=').next())
-            .any(|name| names.contains(&name))
+            .filter_map(|word| word.to_str()?.strip_prefix('-'));
+        let mut given = words.filter_map(|word| word.trim_start_matches('-').split('=').next());
+        given.any(|name| names.contains(&name))
     }
 
     pub fn treats_functions_apart(&self) -> bool {
-        !self.has_option(&WHOLE_FILE_OPTIONS)
+        !self.has(&WHOLE_FILE_OPTIONS)
     }
 
     pub fn limits_registers(&self) -> bool {
-        self.has_option(&[
-            "maxrregcount",
-            "func-maxrregcount",
-            "device-function-maxrregcount",
-        ])
+        self.has(&REGISTER_OPTIONS)
     }
+}
 
-    pub fn invocation(&self, subject: &str) -> Result<Invocation> {
-        let direct = Invocation::new("ptxas", &self.toolkit.ptxas()?.path)
-            .args(&self.arguments)
-            .args([INPUT, "-o", OUTPUT]);
-        Ok(direct
-            .through(self.launcher.map(PathBuf::as_path))
-            .about(subject))
-    }
-
-    pub fn assemble(&self, context: Context, bound: &Bound, subject: &str) -> Result<Compiled> {
-        let tool = self.toolkit.ptxas()?;
-        let key = context.cache.key("ptxas", |key| {
-            key.with(tool.identity())
-                .with(&self.arguments)
-                .with(&bound.text)
-        });
-        let [mut image, messages] = match context.cache.get_parts(key) {
-            Some(parts) => parts,
-            None => self
-                .run(context, &bound.text, subject)
-                .inspect(|parts| context.cache.put(key, parts))?,
-        };
-        if let Some(suffix) = bound.disguise {
-            image = cubin::cut_names(&image, suffix).in_file(subject)?;
+impl Ptxas<'_> {
+    pub fn assemble(&self, executor: &Executor, bound: &Bound, subject: &str) -> Result<Assembled> {
+        let text = &bound.text[..];
+        let mut job = Job::new("ptxas", self.toolkit.ptxas()?, subject)
+            .args(&self.options.0)
+            .args([INPUT, "-o", OUTPUT])
+            .input(INPUT, text)
+            .output(OUTPUT, elf::is_complete);
+        job.hints.launcher = self.launcher;
+        job.hints.weight = text.len() as u64;
+        // A public report has 19 GB for 920 MB of PTX.
+        job.hints.memory = (30 << 20) + 25 * text.len() as u64;
+        let completed = executor
+            .attempt(&job)?
+            .map_err(|failed| self.explain(&failed, text))?;
+        let mut cubins = completed.outputs;
+        // A dry run makes none.
+        cubins.retain(|cubin| !cubin.is_empty());
+        if let (Some(suffix), Some(cubin)) = (bound.disguise, cubins.first_mut()) {
+            *cubin = cubin::cut_names(cubin, suffix).in_file(subject)?;
         }
-        Ok(Compiled {
-            cubins: vec![image],
-            messages: String::from_utf8_lossy(&messages).into_owned(),
+        Ok(Assembled {
+            cubins,
+            messages: completed.messages,
+            was_run: !completed.was_cached,
         })
     }
 
-    fn run(&self, context: Context, text: &[u8], subject: &str) -> Result<[Vec<u8>; 2]> {
-        let directory = context.session.scratch.directory("ptxas")?;
-        directory.write(INPUT, text)?;
-        // A public report has 19 GB for 920 MB of PTX.
-        let (weight, memory) = (text.len() as u64, (30 << 20) + 25 * text.len() as u64);
-        let invocation = Invocation {
-            weight,
-            memory,
-            ..self.invocation(subject)?.within(directory.path())
+    fn explain(&self, failed: &Failed, ptx: &[u8]) -> Diagnostic {
+        let text = &failed.messages;
+        let lines = text
+            .lines()
+            .filter(|line| !line.contains("Ptx assembly aborted"));
+        let readable = |line: &str| {
+            demangle_words(line.trim_start_matches("ptxas ")).replace(INPUT, &failed.subject)
         };
-        let finished = context.session.run(&invocation)?;
-        match directory
-            .read(OUTPUT)
-            .filter(|image| finished.status.success() && Elf::parse_complete(image).is_ok())
-        {
-            Some(image) => Ok([
-                image,
-                finished
-                    .text()
-                    .replace(INPUT, diagnose::SUBJECT)
-                    .into_bytes(),
-            ]),
-            None => diagnose::ptxas_failure(&invocation, &finished, (INPUT, text), || {
+        let function = enclosing_function(ptx, text).map(|name| format!("in function {name}"));
+        let problem = failed.report(lines.map(readable)).notes(function);
+        if text.contains("Unsupported .version") {
+            problem.note(format_args!(
+                "its PTX is newer than {}; use a newer toolkit, or compile it with this one",
                 self.toolkit.describe()
-            })
-            .fail(),
+            ))
+        } else if text.contains("with max regcount") {
+            problem.note(
+                "make the callee static, which puts it under the kernel's limit, or relax the \
+                 launch bounds",
+            )
+        } else {
+            problem
         }
     }
+}
+
+/// The function on the line of ptxas's first complaint. After LTO, the number alone tells nothing.
+fn enclosing_function(ptx: &[u8], messages: &str) -> Option<String> {
+    let line: usize = messages
+        .split_once(", line ")?
+        .1
+        .split(';')
+        .next()?
+        .parse()
+        .ok()?;
+    let offset = memchr::memchr_iter(b'\n', ptx).nth(line.checked_sub(2)?)?;
+    let items = Listing::parse(ptx).ok()?.items;
+    let is_code = |item: &&Item| matches!(item.kind, ItemKind::Function | ItemKind::Kernel);
+    let item = items
+        .iter()
+        .filter(is_code)
+        .find(|item| item.span(ptx).contains(&offset))?;
+    Some(demangle(item.name))
 }
 
 pub fn is_about_lines(error: &Error) -> bool {
@@ -178,10 +179,8 @@ pub fn is_about_lines(error: &Error) -> bool {
 pub fn without_line_numbers(messages: &str) -> String {
     let strip = |line: &str| match line.split_once(", line ") {
         Some((before, after)) => {
-            format!(
-                "{before}{}",
-                after.trim_start_matches(|character: char| character.is_ascii_digit())
-            )
+            let after = after.trim_start_matches(|character: char| character.is_ascii_digit());
+            format!("{before}{after}")
         }
         None => line.to_owned(),
     };

@@ -1,51 +1,126 @@
-//! SPIR-V: spirv-link links the chosen modules.
+//! SPIR-V: spirv-link links the chosen modules, and spirv-val checks the result.
 
-pub mod check;
-
-use super::{Backend, Image, Outcome, Product};
-use crate::backend::diagnose::{self, Origin};
-use crate::backend::nvidia::assemble::Context;
+use super::undefined::undefined;
+use super::{Backend, Context, Findings, Image, Linker, Outcome, Product, Requirement, messages};
 use crate::base::digest::Key;
-use crate::base::error::{Diagnostic, Error, Result, fail};
-use crate::exec::Invocation;
-use crate::exec::tools::{Tool, spirv_tool};
+use crate::base::error::{Error, InputContext, Result, fail};
+use crate::base::target::Target;
+use crate::exec::job::{Argument, Caching};
+use crate::exec::tools::{Tool, ToolPaths, spirv_tool};
+use crate::exec::{Executor, Failed, Job};
 use crate::format::{Binding, Format};
-use crate::resolve::Selection;
+use std::collections::BTreeSet;
 
 const IMAGE: &str = "image.spv";
 
-pub struct Spirv {
-    linker: Tool,
-}
+pub struct Spirv;
 
-impl Spirv {
-    pub fn new(selection: &Selection) -> Result<Self> {
-        super::reject_unknown_options(selection)?;
-        if let Some((_, object)) = selection
-            .chosen()
-            .find(|(_, object)| object.format != Format::Spirv)
-        {
+impl Backend for Spirv {
+    fn linker(&self, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
+        super::reject_unknown_options(context.settings)?;
+        if let Some((_, module)) = context.program.bitcode().next() {
             return fail(format_args!(
                 "{} is bitcode, which spirv-link cannot read; compile it without -flto",
-                object.name()
+                module.name()
             ));
         }
-        Ok(Self {
-            linker: Tool::new(spirv_tool(&selection.options.tools, "spirv-link")?),
-        })
+        Ok(Box::new(SpirvLink(Tool::new(spirv_tool(
+            paths,
+            "spirv-link",
+        )?))))
     }
 
-    fn invocation(&self, selection: &Selection) -> Invocation {
-        let (options, given) = (selection.options, &selection.options.forwarded.spirv_link);
-        let partial = ["--create-library", "--allow-partial-linkage"]
-            .into_iter()
-            .filter(|word| options.relocatable && !given.iter().any(|given| given == word));
-        Invocation::new("spirv-link", &self.linker.path)
-            .args(partial)
-            .args(given)
-            .args(["-o", IMAGE])
-            .about(options.output_path().display())
+    /// A linked module names only its entry points.
+    fn requirements<'a>(&self, context: Context<'a>) -> Result<Vec<Requirement<'a>>> {
+        Requirement::all_kernels(context.program)
     }
+
+    fn check<'a>(
+        &self,
+        image: Image<'a>,
+        paths: &ToolPaths,
+        executor: &Executor,
+    ) -> Result<Findings<'a>> {
+        image.check_kind(Format::Spirv, &Target::Spirv, |_| true)?;
+        let symbols = Format::Spirv.symbols(image.bytes).in_file(image.name)?;
+        let given = image.settings.forwarded.spirv_link.iter();
+        let environment = given.skip_while(|word| *word != "--target-env").take(2);
+        let validator = Tool::new(spirv_tool(paths, "spirv-val")?);
+        let job = Job::new("spirv-val", &validator, image.name)
+            .args(environment)
+            .args([IMAGE])
+            .input(IMAGE, image.bytes);
+        let failed = executor.attempt(&job)?.err();
+        let problems = failed.map(|failed| failed.report(failed.messages.lines()));
+        Ok(Findings::new(&symbols, Vec::from_iter(problems)))
+    }
+}
+
+struct SpirvLink(Tool);
+
+impl SpirvLink {
+    fn job(&self, context: Context) -> Job<'_> {
+        let (program, given) = (context.program, &context.settings.forwarded.spirv_link);
+        let mut job = Job::new("spirv-link", &self.0, context.name).caching(Caching::Never);
+        if context.settings.relocatable {
+            let partial = ["--create-library", "--allow-partial-linkage"].into_iter();
+            job = job.args(partial.filter(|word| !given.iter().any(|given| given == word)));
+        }
+        let mut names = Vec::new();
+        for id in program.symbols.chosen.iter().copied() {
+            let name = messages::file_name(program, &[id], 0, "spv");
+            job = job.input(&name, program.module(id).contents());
+            names.push(name);
+        }
+        job.args(given)
+            .args(["-o", IMAGE])
+            .arg(Argument::Files {
+                names,
+                option: None,
+            })
+            .output(IMAGE, |image| Format::Spirv.symbols(image).is_ok())
+    }
+}
+
+impl Linker for SpirvLink {
+    fn identify(&self, _: Context, key: Key) -> Key {
+        key.with(&self.0)
+    }
+
+    fn link(&self, context: Context) -> Result<Outcome> {
+        let mut product = Product::default();
+        if context.program.members.is_empty() {
+            product.image = empty_module();
+        } else {
+            let attempt = context.executor.attempt(&self.job(context))?;
+            let completed = attempt.map_err(|failed| explain(context, &failed))?;
+            product.messages.clone_from(&completed.messages);
+            product.image = completed.into_output();
+        }
+        Ok(Outcome::Linked(product))
+    }
+}
+
+/// spirv-link stops at the first import that it cannot resolve; this names them all.
+fn explain(context: Context, failed: &Failed) -> Error {
+    let program = context.program;
+    let symbols = program.chosen().flat_map(|(_, module)| &module.symbols);
+    let references = symbols.filter(|symbol| symbol.binding == Binding::Undefined);
+    let names = references.map(|symbol| symbol.name);
+    let missing: BTreeSet<&[u8]> = names
+        .filter(|name| program.definer(name).is_none())
+        .collect();
+    if missing.is_empty() || !failed.messages.contains("Unresolved external") {
+        return failed
+            .report(messages::readable_lines(program, &failed.messages))
+            .into();
+    }
+    Error::Reported(
+        missing
+            .into_iter()
+            .map(|name| undefined(program, name))
+            .collect(),
+    )
 }
 
 /// A module with nothing in it, since spirv-link wants at least one input.
@@ -68,76 +143,4 @@ fn empty_module() -> Vec<u8> {
         .into_iter()
         .flat_map(u32::to_le_bytes)
         .collect()
-}
-
-impl Backend for Spirv {
-    fn identify(&self, _: &Selection, key: Key) -> Key {
-        key.with(self.linker.identity())
-    }
-
-    fn describe(&self, context: Context) -> Result<Vec<String>> {
-        let names = context
-            .selection
-            .chosen()
-            .map(|(_, object)| object.name().to_string());
-        Ok(vec![
-            self.invocation(context.selection)
-                .args(names)
-                .about("")
-                .to_string(),
-        ])
-    }
-
-    fn link(&self, context: Context) -> Result<Outcome> {
-        let (selection, options) = (context.selection, context.selection.options);
-        if selection.members.is_empty() {
-            return Ok(Outcome::Linked(Product {
-                image: Image::Owned(empty_module()),
-                ..Product::default()
-            }));
-        }
-        let directory = context.session.scratch.directory("spirv-link")?;
-        let mut invocation = self.invocation(selection).within(directory.path());
-        for (index, object) in selection.chosen() {
-            let name = diagnose::piece_name(Origin::Input, selection.position(index), 0, "spv");
-            directory.write(&name, object.bytes)?;
-            invocation = invocation.args([name]);
-        }
-        let finished = context.session.run(&invocation)?;
-        let messages = finished.text();
-        if let Some(image) = directory
-            .read(IMAGE)
-            .filter(|image| finished.status.success() && Format::Spirv.symbols(image).is_ok())
-        {
-            return Ok(Outcome::Linked(Product {
-                image: Image::Owned(image),
-                messages,
-                ..Product::default()
-            }));
-        }
-        // spirv-link stops at the first import that it cannot resolve.
-        let references = selection
-            .chosen()
-            .flat_map(|(_, object)| &object.symbols)
-            .filter(|symbol| symbol.binding == Binding::Undefined);
-        let mut undefined: Vec<&[u8]> = references
-            .map(|symbol| symbol.name)
-            .filter(|name| selection.definer(name).is_none())
-            .collect();
-        undefined.sort_unstable();
-        undefined.dedup();
-        let problems: Vec<Diagnostic> =
-            if messages.contains("Unresolved external") && !options.relocatable {
-                undefined
-                    .into_iter()
-                    .map(|name| diagnose::undefined(selection, name))
-                    .collect()
-            } else {
-                Vec::new()
-            };
-        Error::unless_empty(problems)?;
-        finished
-            .failure(&invocation, diagnose::readable_lines(selection, &messages))
-            .fail()
-    }
 }

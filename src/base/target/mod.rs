@@ -64,6 +64,14 @@ impl Target {
         }
     }
 
+    /// Applies an LLVM feature list such as `+xnack`, as far as that is part of a target's name.
+    pub fn with_features(self, features: &str) -> Self {
+        match self {
+            Self::Amdgpu(id) => Self::Amdgpu(id.with_features(features)),
+            other => other,
+        }
+    }
+
     /// The name that this target's output suffix and library subdirectory have.
     pub fn file_name(&self) -> String {
         self.to_string().replace(':', "_")

@@ -1,8 +1,7 @@
 //! A cache file: the parts, then a checksum.
 
 use crate::base::digest::Digest;
-use crate::base::memory;
-use crate::base::parts;
+use crate::base::{memory, parts};
 use std::io;
 use twox_hash::XxHash3_128;
 

@@ -5,9 +5,11 @@ mod store;
 
 pub use store::Store;
 
+use super::Settings;
+use super::tools::Tool;
 use crate::base::digest::{Digest, Key};
+use crate::base::error::say;
 use crate::exec::variable;
-use crate::link::options::Options;
 
 /// What happened to a link, as `offload-link cache` counts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,35 +45,47 @@ pub struct Cache {
     base: Key,
 }
 
+/// Why a link must not use the cache.
+pub enum Bypass<'a> {
+    SavedTemporaries,
+    /// With this option, a tool may read or write files that no key covers.
+    UnseenFiles(&'a str),
+}
+
 impl Cache {
-    /// `bypass` is a reason, beyond those in `options`, why this link must not use the cache.
-    pub fn open(options: &Options, bypass: Option<Event>) -> Self {
-        let mode = if options.run.dry_run {
-            CacheMode::Off
-        } else {
-            options.run.cache
+    pub fn open(settings: &Settings, bypass: Option<Bypass>) -> Self {
+        let mode = match settings.cache {
+            CacheMode::On if settings.dry_run => CacheMode::ReadOnly,
+            CacheMode::Refresh if settings.dry_run => CacheMode::Off,
+            mode => mode,
         };
-        let store = (mode != CacheMode::Off)
-            .then(Store::locate)
-            .and_then(Result::ok);
-        // The executable stands for our version, so that no build reads another's entries.
-        let ourselves = store
-            .as_ref()
-            .map(|_| crate::exec::tools::identity("/proc/self/exe".as_ref()));
-        let base = Key::new(env!("CARGO_PKG_VERSION"))
-            .with(ourselves)
-            .with(variable("OFFLOAD_LINK_CACHE_SALT"));
-        let mut cache = Self { store, mode, base };
-        let bypass = (options.run.save_temps.then_some(Event::SavedTemporaries))
-            .or(options
-                .forwarded
-                .touches_files
-                .then_some(Event::UnseenFiles))
-            .or(bypass);
-        if let Some(reason) = bypass {
-            cache.count(reason);
-            cache.store = None;
+        let mut cache = Self {
+            store: None,
+            mode,
+            base: Key::new(env!("CARGO_PKG_VERSION")),
+        };
+        if mode == CacheMode::Off {
+            return cache;
         }
+        cache.store = Store::locate().ok();
+        // The executable stands for our version, so that no build reads another's entries.
+        cache.base = cache
+            .base
+            .with(Tool::ourselves())
+            .with(variable("OFFLOAD_LINK_CACHE_SALT"));
+        match bypass {
+            None => return cache,
+            Some(Bypass::SavedTemporaries) => cache.count(Event::SavedTemporaries),
+            Some(Bypass::UnseenFiles(option)) => {
+                cache.count(Event::UnseenFiles);
+                if settings.explains() {
+                    say(format_args!(
+                        "offload-link: the cache is not used: {option} may name a file"
+                    ));
+                }
+            }
+        }
+        cache.store = None;
         cache
     }
 

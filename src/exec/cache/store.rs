@@ -49,7 +49,7 @@ impl Store {
             Err(_) => None,
         };
         let capacity = match variable("OFFLOAD_LINK_CACHE_SIZE") {
-            Some(size) => crate::front::cli::parse_size(&size)
+            Some(size) => crate::base::size::parse(&size)
                 .map_err(|reason| format!("OFFLOAD_LINK_CACHE_SIZE: {reason}"))?,
             None => DEFAULT_CAPACITY,
         };

@@ -1,10 +1,11 @@
 //! Finds CUDA toolkits.
 
-use super::{Tool, named_by, newest_first, on_path, real_directory, search_path, tool_in};
+use super::{
+    Tool, ToolPaths, named_by, newest_first, on_path, real_directory, search_path, tool_in,
+};
 use crate::base::error::{Diagnostic, Result, list};
 use crate::base::target::Sm;
 use crate::exec::{Invocation, variable};
-use crate::link::options::Options;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -16,8 +17,7 @@ pub struct Toolkit {
 }
 
 /// Where toolkits may be, in order of preference. Later sources are searched only if needed.
-fn bin_directories(options: &Options) -> Box<dyn Iterator<Item = PathBuf> + '_> {
-    let tools = &options.tools;
+fn bin_directories(tools: &ToolPaths) -> Box<dyn Iterator<Item = PathBuf> + '_> {
     let bin = |root: PathBuf| root.join("bin");
     // clang passes the root it guessed even when that holds no tools, as /usr/lib/cuda does on Debian.
     let named: Vec<PathBuf> = tools
@@ -43,8 +43,7 @@ fn bin_directories(options: &Options) -> Box<dyn Iterator<Item = PathBuf> + '_> 
                 .map(Path::to_owned)
         })
         .flatten();
-    // A host link's toolkit is the one whose runtime it links.
-    let runtimes = options
+    let runtimes = tools
         .library_dirs
         .iter()
         .filter(|directory| directory.join("libcudadevrt.a").exists());
@@ -102,8 +101,7 @@ fn nvlink_in(bin: &Path) -> Option<PathBuf> {
 
 impl Toolkit {
     /// Every toolkit that a link may use, the preferred one first.
-    pub fn all(options: &Options) -> Result<impl Iterator<Item = Self> + '_> {
-        let tools = &options.tools;
+    pub fn all(tools: &ToolPaths) -> Result<impl Iterator<Item = Self> + '_> {
         if let Some(missing) = tools.cuda_paths.iter().find(|root| !root.is_dir()) {
             return crate::base::error::fail(format_args!(
                 "--cuda-path: {} is not a directory",
@@ -120,7 +118,7 @@ impl Toolkit {
             explicit("--ptxas-path", &tools.ptxas, "ptxas")?,
         );
         let limit = if nvlink.is_some() { 1 } else { usize::MAX };
-        let found = std::iter::once_with(|| bin_directories(options))
+        let found = std::iter::once_with(|| bin_directories(tools))
             .flatten()
             .filter_map(|bin| nvlink_in(&bin));
         let mut seen = Vec::new();
@@ -128,7 +126,7 @@ impl Toolkit {
             let bin = real_directory(&nvlink).filter(|bin| !seen.contains(bin))?;
             seen.push(bin.clone());
             let ptxas = (ptxas.clone().or_else(|| tool_in(&bin, "ptxas")))
-                .or_else(|| bin_directories(options).find_map(|bin| tool_in(&bin, "ptxas")));
+                .or_else(|| bin_directories(tools).find_map(|bin| tool_in(&bin, "ptxas")));
             Some(Self {
                 root: bin.parent().unwrap_or(&bin).to_owned(),
                 nvlink: Tool::new(nvlink),
@@ -142,8 +140,8 @@ impl Toolkit {
             .filter_map(toolkit))
     }
 
-    pub fn find(options: &Options) -> Result<Self> {
-        Self::all(options)?.next().ok_or_else(|| {
+    pub fn find(tools: &ToolPaths) -> Result<Self> {
+        Self::all(tools)?.next().ok_or_else(|| {
             Diagnostic::new("cannot find NVIDIA's nvlink")
                 .note("looked in --cuda-path, CUDA_PATH, PATH, /usr/local/cuda, conda and Python's packages")
                 .note("install a CUDA toolkit; `pip install nvidia-cuda-nvcc` gives one without root or a GPU")
@@ -152,9 +150,9 @@ impl Toolkit {
     }
 
     /// The first toolkit that knows `sm`. The inner error explains that none does.
-    pub fn supporting(sm: Sm, options: &Options) -> Result<Result<Self, Diagnostic>> {
+    pub fn supporting(sm: Sm, tools: &ToolPaths) -> Result<Result<Self, Diagnostic>> {
         let mut refusal = Diagnostic::new(format_args!("no CUDA toolkit found supports {sm}"));
-        for toolkit in Self::all(options)? {
+        for toolkit in Self::all(tools)? {
             let known = toolkit.architectures();
             if known.is_empty() || known.contains(&sm) {
                 return Ok(Ok(toolkit));
@@ -162,7 +160,7 @@ impl Toolkit {
             refusal = refusal.note(format_args!("{} has {}", toolkit.describe(), list(known)));
         }
         if refusal.notes.is_empty() {
-            Self::find(options).map(Ok)
+            Self::find(tools).map(Ok)
         } else {
             Ok(Err(refusal.note("name one that does with --cuda-path")))
         }

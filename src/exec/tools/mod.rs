@@ -138,6 +138,20 @@ impl Tool {
     }
 }
 
+impl Tool {
+    pub fn ourselves() -> &'static Self {
+        static OURSELVES: OnceLock<Tool> = OnceLock::new();
+        OURSELVES.get_or_init(|| Self::new("/proc/self/exe".into()))
+    }
+}
+
+/// A tool counts by what it is, not by where it lies.
+impl std::hash::Hash for Tool {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
 /// A program of SPIRV-Tools. `--spirv-link-path` also says where the others are.
 pub fn spirv_tool(options: &crate::exec::tools::ToolPaths, name: &str) -> Result<PathBuf> {
     let linker = options
@@ -172,5 +186,11 @@ pub struct ToolPaths {
     pub lld: Option<PathBuf>,
     pub spirv_link: Option<PathBuf>,
     pub host_linker: Option<PathBuf>,
+    /// The C compiler for a host link's registration object.
+    pub host_compiler: Option<PathBuf>,
+    /// Where libnvvm is, for nvcc's LTO.
+    pub nvvm: Option<PathBuf>,
     pub launcher: Option<PathBuf>,
+    /// The `-L` directories. A host link's toolkit is the one whose runtime it links.
+    pub library_dirs: Vec<PathBuf>,
 }

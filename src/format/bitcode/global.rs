@@ -17,6 +17,10 @@ const AMDGPU_KERNEL: u64 = 91;
 
 const HIDDEN: u64 = 1;
 
+/// In a variable's flags, the address space follows two bits.
+const ADDRESS_SPACE_SHIFT: u32 = 2;
+const SHARED_SPACE: u64 = 3;
+
 /// Those called old are no longer written.
 mod linkage {
     pub const OLD_WEAK_ANY: u64 = 1;
@@ -49,6 +53,7 @@ pub fn is_declared_by(code: u64, operands: &[u64]) -> bool {
 pub struct Global<'a> {
     name: &'a [u8],
     pub kind: SymbolKind,
+    pub is_shared_memory: bool,
     has_body: bool,
     linkage: u64,
     visibility: u64,
@@ -69,6 +74,7 @@ impl<'a> Global<'a> {
         let mut global = Self {
             name,
             kind: SymbolKind::Function,
+            is_shared_memory: false,
             has_body: true,
             linkage: 0,
             visibility: 0,
@@ -82,7 +88,7 @@ impl<'a> Global<'a> {
                 VARIABLE,
                 [
                     _type,
-                    _flags,
+                    flags,
                     initialiser,
                     linkage,
                     _align,
@@ -91,6 +97,7 @@ impl<'a> Global<'a> {
                 ],
             ) => {
                 global.kind = SymbolKind::Variable;
+                global.is_shared_memory = flags >> ADDRESS_SPACE_SHIFT == SHARED_SPACE;
                 // Both count from one, and are zero for none.
                 global.initialiser = initialiser.checked_sub(1);
                 global.section = (*section as usize).checked_sub(1);

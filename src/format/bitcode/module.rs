@@ -31,6 +31,8 @@ pub struct Description<'a> {
     /// The newest PTX version that a function was compiled for; 88 is 8.8.
     pub ptx_version: Option<u32>,
     pub kernels: Vec<&'a [u8]>,
+    /// The variables in shared memory.
+    pub shared: Vec<&'a [u8]>,
     /// It was compiled for ThinLTO.
     pub thin: bool,
     /// It has module-level assembly, which may define or name symbols that are not listed.
@@ -111,6 +113,9 @@ pub fn describe<'a>(module: &Module<'a>, may_annotate_kernels: bool) -> Parsed<D
         };
         if symbol.kind == SymbolKind::Kernel && symbol.is_defined() {
             description.kernels.push(symbol.name);
+        }
+        if global.is_shared_memory {
+            description.shared.push(symbol.name);
         }
         description.symbols.push(symbol);
     }

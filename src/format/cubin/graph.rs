@@ -3,6 +3,7 @@
 use super::{attributes, is_kernel};
 use crate::format::elf::Elf;
 use crate::format::{Parsed, SymbolKind};
+use foldhash::HashMap;
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, elf};
 
@@ -216,4 +217,21 @@ impl<'a> Graph<'a> {
             .into_iter()
             .map(|node| &self.nodes[node])
     }
+}
+
+/// Far quicker than reading the whole graph.
+pub(super) fn register_counts<'a>(file: &Elf<'a>) -> Parsed<HashMap<&'a [u8], u32>> {
+    let table = file.symbol_table()?;
+    let mut counts = HashMap::default();
+    for (attribute, value) in attributes(file.section(".nv.info")?) {
+        if attribute == REGISTER_COUNT
+            && let Some((index, count)) = pairs(value).next()
+        {
+            let symbol = table.symbol(object::SymbolIndex(index))?;
+            if !symbol.is_local() {
+                counts.insert(table.symbol_name(Le, symbol)?, count as u32);
+            }
+        }
+    }
+    Ok(counts)
 }

@@ -4,7 +4,7 @@ mod graph;
 mod patch;
 
 pub use graph::{Graph, Node, Space, StackSize};
-pub use patch::{Rebinding, cut_names, rebind};
+pub use patch::{cut_names, rebind};
 
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol};
@@ -142,6 +142,11 @@ impl<'a> Cubin<'a> {
 
     pub fn graph(&self) -> Parsed<Graph<'a>> {
         Graph::read(&self.elf)
+    }
+
+    /// How many registers each function that is not local needs.
+    pub fn register_counts(&self) -> Parsed<foldhash::HashMap<&'a [u8], u32>> {
+        graph::register_counts(&self.elf)
     }
 
     /// The functions that a linked image leaves to the driver.

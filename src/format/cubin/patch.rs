@@ -1,20 +1,15 @@
 //! Edits that keep a cubin's layout.
 
-use crate::format::Parsed;
 use crate::format::elf::{Elf, RawSymbol};
+use crate::format::{Parsed, Rebinding};
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, elf};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rebinding {
-    Local,
-    Weak,
-    Strong,
-}
 
 /// Gives defined symbols the binding that `binding_of` returns for their names.
 pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> Parsed<Vec<u8>> {
     const INFO_OFFSET: usize = 4;
+    /// The section's index and the value.
+    const PLACE: std::ops::Range<usize> = 6..16;
     let file = Elf::parse(bytes)?;
     let mut patched = bytes.to_vec();
     // From sm_100 on there is a second table, `.nv.merc.symtab`.
@@ -37,11 +32,14 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
                 let bind = match binding {
                     Rebinding::Local => elf::STB_LOCAL,
                     Rebinding::Weak => elf::STB_WEAK,
-                    Rebinding::Strong => elf::STB_GLOBAL,
+                    Rebinding::Strong | Rebinding::Undefined => elf::STB_GLOBAL,
                 };
-                let at =
-                    section.sh_offset(Le) as usize + index * size_of::<RawSymbol>() + INFO_OFFSET;
-                patched[at] = bind.0 << 4 | symbol.st_type().0;
+                let entry =
+                    &mut patched[section.sh_offset(Le) as usize + index * size_of::<RawSymbol>()..];
+                entry[INFO_OFFSET] = bind.0 << 4 | symbol.st_type().0;
+                if binding == Rebinding::Undefined {
+                    entry[PLACE].fill(0);
+                }
             }
         }
     }

@@ -21,15 +21,6 @@ Commands:
   completions SHELL Print completions for bash, zsh or fish
 ";
 
-/// Build systems look for "GNU linkers" to choose the flags that they pass.
-pub fn version() -> String {
-    format!(
-        "offload-link {} (compatible with GNU linkers)\n",
-        env!("CARGO_PKG_VERSION")
-    )
-}
-
-/// Every spelling of every option.
 pub fn option_names() -> impl Iterator<Item = &'static str> {
     ROWS.iter().flat_map(|row| row.names.split(' '))
 }

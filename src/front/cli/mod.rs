@@ -4,13 +4,15 @@ pub mod help;
 mod parser;
 pub mod response_file;
 mod table;
+mod tool_options;
 mod values;
 
+use crate::backend::Emit;
+pub use crate::base::size::parse;
 use crate::exec::cache::CacheMode;
-use crate::link::options::*;
+use crate::link::options::{Options, Query, Word};
 use crate::load::{InputSpec, Location};
-pub use parser::{CommandLine, split_own_options, unknown_option};
-pub use values::parse_size;
+pub use parser::{CommandLine, split_own_options};
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

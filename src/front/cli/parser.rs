@@ -1,10 +1,13 @@
 //! Matches words against the option table.
 
-use super::response_file::{self, Expanded, Quoting};
+use super::response_file::{self, Expanded};
 use super::table::{Forward, ROWS, Row, Takes};
+use super::tool_options;
 use super::{InputSpec, Location, Options, Word};
+use crate::backend::UnknownOption;
 use crate::base::error::{Diagnostic, Result, fail};
 use crate::base::target::{Target, Vendor};
+use crate::format::response_file::{Quoting, split};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -48,7 +51,7 @@ impl State {
 impl CommandLine {
     pub fn new(program: &Path, arguments: &[OsString]) -> Result<Self> {
         let flags = std::env::var_os(FLAGS_VARIABLE).unwrap_or_default();
-        let mut words = response_file::split(flags.as_bytes(), Quoting::Gnu)
+        let mut words = split(flags.as_bytes(), Quoting::Gnu)
             .or_else(|reason| fail(format_args!("{FLAGS_VARIABLE}: {reason}")))?;
         words.extend_from_slice(arguments);
         Ok(Self {
@@ -83,7 +86,8 @@ impl CommandLine {
             .options
             .response_files
             .clone_from(&self.expanded.files);
-        state.options.nvcc.is_caller = self.program.as_os_str().as_bytes().ends_with(b"nvlink");
+        state.options.backend.nvcc.is_caller =
+            self.program.as_os_str().as_bytes().ends_with(b"nvlink");
         let words = in_scope(&self.expanded.words, target)?;
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
@@ -99,15 +103,30 @@ impl CommandLine {
                 });
                 apply(&mut state, row, word, joined, next.transpose()?)?;
             } else {
-                state.options.forwarded.unknown.push(word.to_owned());
-                state.options.replay.push(Word::Text(word.to_owned()));
+                let (word, problem) = (word.to_owned(), unknown_option(word));
+                state.options.replay.push(Word::Text(word.clone()));
+                state
+                    .options
+                    .backend
+                    .forwarded
+                    .unknown
+                    .push(UnknownOption { word, problem });
             }
         }
-        let mut options = state.options;
-        options.targets.is_virtual &=
-            options.output.is_none() && options.nvcc.registration.is_some();
-        Ok(options)
+        Ok(conclude(state.options))
     }
+}
+
+/// Settles what depends on several options together.
+fn conclude(mut options: Options) -> Options {
+    let nvcc = &mut options.backend.nvcc;
+    nvcc.registers = options.registration.is_some();
+    nvcc.only_registers &= nvcc.registers && options.output.is_none();
+    nvcc.verbose = nvcc.is_caller && options.run.verbose;
+    let unseen_files = tool_options::may_name_file(&options.backend);
+    options.backend.forwarded.unseen_files = unseen_files;
+    options.tools.library_dirs.clone_from(&options.library_dirs);
+    options
 }
 
 /// Keeps the word after each `-Xarch_NAME` only if NAME is this target, its processor or its vendor.
@@ -204,13 +223,13 @@ fn apply(
     let options = &mut state.options;
     let as_given = || [word].into_iter().chain(next).map(OsStr::to_owned);
     match row.forward {
-        Forward::Nvlink => options.forwarded.nvlink.extend(
+        Forward::Nvlink => options.backend.forwarded.nvlink.extend(
             [row.first_name().into()]
                 .into_iter()
                 .chain(value.map(Into::into)),
         ),
-        Forward::Lld => options.forwarded.lld.extend(as_given()),
-        Forward::SpirvLink => options.forwarded.spirv_link.extend(as_given()),
+        Forward::Lld => options.backend.forwarded.lld.extend(as_given()),
+        Forward::SpirvLink => options.backend.forwarded.spirv_link.extend(as_given()),
         Forward::Nowhere | Forward::Local => {}
     }
     if options.library_dirs.len() > directories {
@@ -234,7 +253,7 @@ pub fn split_own_options(arguments: &[OsString]) -> (Vec<OsString>, Vec<OsString
     })
 }
 
-pub fn unknown_option(word: &OsStr) -> Diagnostic {
+fn unknown_option(word: &OsStr) -> Diagnostic {
     let text = word.to_string_lossy();
     let name = text
         .split('=')

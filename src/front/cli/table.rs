@@ -123,7 +123,6 @@ macro_rules! add {
 }
 
 const IGNORE: Action = |_, _| Ok(());
-const TOUCHES_FILES: Action = set!(options.forwarded.touches_files = true);
 
 fn add_libraries(state: &mut State, names: &OsStr) -> Checked {
     if names.as_bytes().starts_with(b":") {
@@ -137,9 +136,10 @@ fn add_libraries(state: &mut State, names: &OsStr) -> Checked {
 /// nvlink has a `--time` too, which takes a file.
 fn time(state: &mut State, file: &OsStr) -> Checked {
     if file.is_empty() {
-        state.options.reports.time = true;
+        state.options.run.time = true;
         Ok(())
     } else {
+        state.options.backend.forwarded.outputs.push(file.into());
         nvlink_file(state, "--time", file)
     }
 }
@@ -153,15 +153,16 @@ fn nvlink_file(state: &mut State, option: &str, file: &OsStr) -> Checked {
     };
     state
         .options
+        .backend
         .forwarded
         .nvlink
         .extend([option.into(), file.into()]);
-    TOUCHES_FILES(state, OsStr::new(""))
+    Ok(())
 }
 
 fn register(state: &mut State, file: &OsStr) -> Checked {
-    state.options.nvcc.registration = Some(file.into());
-    state.options.nvcc.is_caller = true;
+    state.options.registration = Some(file.into());
+    state.options.backend.nvcc.is_caller = true;
     Ok(())
 }
 
@@ -181,8 +182,8 @@ pub static ROWS: &[Row] = &[
     flag("--start-group --end-group -( -)", "No effect: archives are always searched as one group", IGNORE),
     flag("--allow-multiple-definition", "Use the first of several definitions", set!(options.allow_multiple_definition = true)).to(Lld),
     flag("--no-allow-multiple-definition", "Reject duplicate definitions (default)", set!(options.allow_multiple_definition = false)).to(Lld),
-    flag("-r --relocatable --relocatable-link", "Write an object that can be linked again", set!(options.relocatable = true)),
-    flag("-g --debug", "Keep debug information; ptxas then does not optimise", set!(options.debug = true)),
+    flag("-r --relocatable --relocatable-link", "Write an object that can be linked again", set!(options.backend.relocatable = true)),
+    flag("-g --debug", "Keep debug information; ptxas then does not optimise", set!(options.backend.debug = true)),
     value("--options-file -optf", "FILE", "Read arguments from FILE, as @FILE does", IGNORE),
 
     value("-arch --gpu-name", "NAME", "Link for this architecture (default: that of the objects)", values::arch).under("Targets"),
@@ -199,7 +200,7 @@ pub static ROWS: &[Row] = &[
     flag("--no-cache", "Neither read nor write the cache", set!(options.run.cache = CacheMode::Off)).everywhere(),
     value("--cache", "MODE", "on (default), off, read-only or refresh", set!(v => options.run.cache = choice(v)?)).everywhere(),
     value("-j --jobs", "N", "Run at most N jobs at once (default: the cores)", set!(v => options.run.jobs = Some(count(v)?))).everywhere(),
-    value("--max-memory", "SIZE", "Start no job that would likely exceed SIZE in all", set!(v => options.run.memory = Some(values::parse_size(v)?))).everywhere(),
+    value("--max-memory", "SIZE", "Start no job that would likely exceed SIZE in all", set!(v => options.run.memory = Some(crate::base::size::parse(v)?))).everywhere(),
     value("--tool-timeout", "SECONDS", "Stop a tool that runs longer than this",
         set!(v => options.run.tool_timeout = Some(Duration::from_secs(count(v)? as u64)))).everywhere(),
     value("--launcher", "PROGRAM", "Run ptxas through PROGRAM, such as sccache", set!(v => options.tools.launcher = Some(v.into()))).everywhere(),
@@ -212,21 +213,21 @@ pub static ROWS: &[Row] = &[
     value("--lld-path", "PATH", "ld.lld, or its directory", set!(v => options.tools.lld = Some(v.into()))).everywhere(),
     value("--spirv-link-path", "PATH", "spirv-link, or its directory", set!(v => options.tools.spirv_link = Some(v.into()))).local(),
     value("--host-linker", "PROGRAM", "The linker that a host link is passed to", set!(v => options.tools.host_linker = Some(v.into()))).everywhere(),
-    value("--host-ccbin", "PROGRAM", "The C compiler for a host link's registration object", set!(v => options.nvcc.host_compiler = Some(v.into()))).everywhere(),
+    value("--host-ccbin", "PROGRAM", "The C compiler for a host link's registration object", set!(v => options.tools.host_compiler = Some(v.into()))).everywhere(),
     value("-Xptxas", "OPTIONS", "Pass OPTIONS to ptxas", values::ptxas_options),
-    value("--maxrregcount", "N", "Limit the registers of the code that is assembled", add!(v => options.forwarded.ptxas, [format!("--maxrregcount={}", v.display()).into()])),
+    value("--maxrregcount", "N", "Limit the registers of the code that is assembled", add!(v => options.backend.forwarded.ptxas, [format!("--maxrregcount={}", v.display()).into()])),
 
     value("--plugin-opt", "OPTION", "An LTO option, as clang passes them", values::plugin_option).to(Lld).under("Link-time optimisation"),
-    value("-O", "LEVEL", "The LTO level, unless --plugin-opt gives one (default: 2)", set!(v => options.lto.linker_level = Some(level(v)?))).to(Lld),
-    value("--lto-O", "LEVEL", "The LTO level", set!(v => options.lto.level = Some(level(v)?))).to(Lld),
-    value("--lto-CGO", "LEVEL", "The code generator's level", set!(v => options.lto.codegen_level = Some(level(v)?))).to(Lld),
+    value("-O", "LEVEL", "The LTO level, unless --plugin-opt gives one (default: 2)", set!(v => options.backend.lto.linker_level = Some(level(v)?))).to(Lld),
+    value("--lto-O", "LEVEL", "The LTO level", set!(v => options.backend.lto.level = Some(level(v)?))).to(Lld),
+    value("--lto-CGO", "LEVEL", "The code generator's level", set!(v => options.backend.lto.codegen_level = Some(level(v)?))).to(Lld),
     value("-mllvm", "OPTION", "Pass OPTION to LLVM", values::llvm_argument).to(Lld),
     value("--target-feature", "LIST", "Target features, such as +ptx80", values::features),
-    value("--lto-newpm-passes", "PIPELINE", "Run these passes instead", set!(v => options.lto.passes = Some(values::text(v)?.into()))).to(Lld),
-    flag("--lto-debug-pass-manager", "Print each pass", set!(options.lto.debug_pass_manager = true)).to(Lld),
-    value("--lto-partitions", "N", "Split each unit's code into N parts", set!(v => options.lto.partitions = Some(count(v)?))).to(Lld),
-    flag("--lto-emit-llvm", "Write the linked bitcode instead of an image", set!(options.lto.emit = Some(Emit::Bitcode))).to(Lld),
-    flag("--lto-emit-asm", "Write assembly instead of an image", set!(options.lto.emit = Some(Emit::Assembly))).to(Lld),
+    value("--lto-newpm-passes", "PIPELINE", "Run these passes instead", set!(v => options.backend.lto.passes = Some(values::text(v)?.into()))).to(Lld),
+    flag("--lto-debug-pass-manager", "Print each pass", set!(options.backend.lto.debug_pass_manager = true)).to(Lld),
+    value("--lto-partitions", "N", "Split each unit's code into N parts", set!(v => options.backend.lto.partitions = Some(count(v)?))).to(Lld),
+    flag("--lto-emit-llvm", "Write the linked bitcode instead of an image", set!(options.backend.lto.emit = Some(Emit::Bitcode))).to(Lld),
+    flag("--lto-emit-asm", "Write assembly instead of an image", set!(options.backend.lto.emit = Some(Emit::Assembly))).to(Lld),
     value("--opt-remarks-filename", "FILE", "Write optimisation remarks", |state, v| values::remarks(state, "filename", v)).to(Lld),
     value("--opt-remarks-passes", "REGEX", "Only the remarks of these passes", |state, v| values::remarks(state, "passes", v)).to(Lld),
     value("--opt-remarks-format", "NAME", "yaml or bitstream", |state, v| values::remarks(state, "format", v)).to(Lld),
@@ -247,21 +248,21 @@ pub static ROWS: &[Row] = &[
     flag("-V --version", "Print the version", set!(options.query = Some(Query::Version))),
 
     value("--register-link-binaries", "FILE", "Write the list of nvcc objects to register", register).local().under("nvlink's options"),
-    value("--cpu-arch", "NAME", "The host's architecture", set!(options.nvcc.is_caller = true)).to(Nvlink),
-    flag("--suppress-arch-warning", "Accept nvcc objects whose kernels have no code for the target", set!(options.nvcc.suppress_arch_warning = true)).to(Nvlink),
+    value("--cpu-arch", "NAME", "The host's architecture", set!(options.backend.nvcc.is_caller = true)).to(Nvlink),
+    flag("--suppress-arch-warning", "Accept nvcc objects whose kernels have no code for the target", set!(options.backend.nvcc.suppress_arch_warning = true)).to(Nvlink),
     value("--kernels-used", "LIST", "Drop the kernels whose names hold none of these",
-        add!(v => options.nvcc.kernels_used, comma_list(v).map(|name| name.as_bytes().to_vec()))).to(Nvlink),
-    flag("--dlto -lto --link-time-opt", "Optimise nvcc's LTO objects", set!(options.nvcc.device_lto = true)),
-    value("--nvvmpath", "DIR", "Where libnvvm is, for -dlto", set!(v => options.nvcc.nvvm_path = Some(v.into()))).local(),
-    flag("--disable-warnings -w", "Print no warnings", set!(options.nvcc.no_warnings = true)).to(Nvlink),
-    flag("--warning-as-error -Werror", "Fail on a warning", set!(options.nvcc.fatal_warnings = true)),
+        add!(v => options.backend.nvcc.kernels_used, comma_list(v).map(|name| name.as_bytes().to_vec()))).to(Nvlink),
+    flag("--dlto -lto --link-time-opt", "Optimise nvcc's LTO objects", set!(options.backend.nvcc.device_lto = true)),
+    value("--nvvmpath", "DIR", "Where libnvvm is, for -dlto", set!(v => options.tools.nvvm = Some(v.into()))).local(),
+    flag("--disable-warnings -w", "Print no warnings", set!(options.no_warnings = true)).to(Nvlink),
+    flag("--warning-as-error -Werror", "Fail on a warning", set!(options.fatal_warnings = true)),
     flag("--suppress-stack-size-warning", "", IGNORE).to(Nvlink),
     flag("--suppress-debug-info", "", IGNORE).to(Nvlink),
     value("--device-stack-protector", "BOOL", "", IGNORE).to(Nvlink),
     flag("--disable-infos", "", IGNORE).to(Nvlink),
     flag("--dump-callgraph", "", IGNORE).to(Nvlink),
     flag("--dump-callgraph-no-demangle", "", IGNORE).to(Nvlink),
-    flag("--emit-ptx", "With -dlto, write PTX instead of an image", set!(options.nvcc.emits_ptx = true)).to(Nvlink),
+    flag("--emit-ptx", "With -dlto, write PTX instead of an image", set!(options.backend.nvcc.emits_ptx = true)).to(Nvlink),
     flag("--extra-warnings -extrawarn", "", IGNORE).to(Nvlink),
     flag("--ignore-host-info", "", IGNORE).to(Nvlink),
     flag("--use-host-info", "", IGNORE).to(Nvlink),
@@ -277,17 +278,17 @@ pub static ROWS: &[Row] = &[
     value("--uidx-file -uidx", "FILE", "", |state, v| nvlink_file(state, "--uidx-file", v)),
     value("-time", "FILE", "", time).local(),
 
-    flag("--create-library --allow-partial-linkage", "Leave imports open", set!(options.allow_undefined = true)).to(SpirvLink).under("spirv-link's options"),
+    flag("--create-library --allow-partial-linkage", "Leave imports open", set!(options.backend.allow_undefined = true)).to(SpirvLink).under("spirv-link's options"),
     flag("--verify-ids --use-highest-version --allow-pointer-mismatch", "", IGNORE).to(SpirvLink),
     value("--target-env", "NAME", "", set!(options.targets.vendor = Some(Vendor::Spirv))).to(SpirvLink),
 
     flag("-Bstatic -static -dn -non_shared", "Let -l find only archives", set!(static_only = true)).under("ELF options, which reach only ld.lld"),
     flag("-Bdynamic -dy -call_shared", "End -Bstatic", set!(static_only = false)),
-    flag("--fatal-warnings", "Fail on a warning", set!(options.nvcc.fatal_warnings = true)).to(Lld),
-    value("--unresolved-symbols", "POLICY", "ignore-all lets an AMDGPU image keep undefined symbols", set!(v => options.allow_undefined = v == "ignore-all")).to(Lld),
+    flag("--fatal-warnings", "Fail on a warning", set!(options.fatal_warnings = true)).to(Lld),
+    value("--unresolved-symbols", "POLICY", "ignore-all lets an AMDGPU image keep undefined symbols", set!(v => options.backend.allow_undefined = v == "ignore-all")).to(Lld),
     value("-z", "KEYWORD", "muldefs is --allow-multiple-definition; undefs is as ignore-all", |state, keyword| {
         state.options.allow_multiple_definition |= keyword == "muldefs";
-        state.options.allow_undefined |= keyword == "undefs";
+        state.options.backend.allow_undefined |= keyword == "undefs";
         Ok(())
     }).to(Lld),
     flag("--shared -Bshareable --no-undefined --gc-sections --no-gc-sections --as-needed --no-as-needed -Bsymbolic \

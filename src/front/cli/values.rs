@@ -20,20 +20,6 @@ pub fn count(value: &OsStr) -> Checked<usize> {
         .ok_or_else(|| "expected a number above zero".to_owned())
 }
 
-/// A number of bytes, with K, M, G or T for powers of 1024.
-pub fn parse_size(value: &OsStr) -> Checked<u64> {
-    let value = text(value)?.trim_end_matches(['B', 'i']);
-    let power = ["K", "M", "G", "T"]
-        .iter()
-        .position(|unit| value.to_ascii_uppercase().ends_with(unit));
-    let digits = &value[..value.len() - usize::from(power.is_some())];
-    let size = digits
-        .parse::<u64>()
-        .ok()
-        .and_then(|size| size.checked_mul(1 << (10 * power.map_or(0, |power| power + 1))));
-    size.ok_or_else(|| "expected a size such as 500M or 8G".to_owned())
-}
-
 pub fn choice<T: clap::ValueEnum>(value: &OsStr) -> Checked<T> {
     T::from_str(text(value)?, false).map_err(|_| {
         let names = T::value_variants()
@@ -58,7 +44,7 @@ pub fn level(value: &OsStr) -> Checked<u8> {
 
 pub fn arch(state: &mut State, value: &OsStr) -> Checked {
     state.options.targets.single = Some(target(value)?);
-    state.options.targets.is_virtual = value.as_bytes().starts_with(b"compute_");
+    state.options.backend.nvcc.only_registers = value.as_bytes().starts_with(b"compute_");
     Ok(())
 }
 
@@ -91,13 +77,13 @@ pub fn machine(state: &mut State, value: &OsStr) -> Checked {
 
 /// Only rustc names its target this way, and it wants PTX.
 pub fn rustc_cpu(state: &mut State, value: &OsStr) -> Checked {
-    state.options.lto.emit = state.options.lto.emit.or(Some(Emit::Assembly));
-    state.options.lto.exports_only_roots = true;
+    state.options.backend.lto.emit = state.options.backend.lto.emit.or(Some(Emit::Assembly));
+    state.options.backend.lto.exports_only_roots = true;
     arch(state, value)
 }
 
 pub fn features(state: &mut State, value: &OsStr) -> Checked {
-    state.options.lto.features.extend(
+    state.options.backend.lto.features.extend(
         text(value)?
             .split(',')
             .filter(|feature| !feature.is_empty())
@@ -120,10 +106,7 @@ pub fn ptxas_options(state: &mut State, value: &OsStr) -> Checked {
             _ => options.push(part.into()),
         }
     }
-    let forwarded = &mut state.options.forwarded;
-    forwarded.touches_files |=
-        text(value)?.contains("-optf") || text(value)?.contains("-options-file");
-    forwarded.ptxas.extend(options);
+    state.options.backend.forwarded.ptxas.extend(options);
     Ok(())
 }
 
@@ -132,12 +115,12 @@ pub fn llvm_argument(state: &mut State, value: &OsStr) -> Checked {
     if let Some(list) = argument.trim_start_matches('-').strip_prefix("mattr=") {
         return features(state, list.as_ref());
     }
-    let name = argument.split('=').next().unwrap_or_default();
-    let sees_files = ["file", "output", "dir", "load", "plugin", "path", "profile"]
-        .iter()
-        .any(|word| name.contains(word));
-    state.options.forwarded.touches_files |= sees_files || argument.contains('/');
-    state.options.lto.llvm_arguments.push(argument.to_owned());
+    state
+        .options
+        .backend
+        .lto
+        .llvm_arguments
+        .push(argument.to_owned());
     Ok(())
 }
 
@@ -158,8 +141,10 @@ pub fn remarks(state: &mut State, name: &str, value: &OsStr) -> Checked {
     } else {
         value.into()
     });
-    state.options.lto.remarks.push(option);
-    state.options.forwarded.touches_files = true;
+    state.options.backend.lto.remarks.push(option);
+    if is_path {
+        state.options.backend.forwarded.outputs.push(value.into());
+    }
     Ok(())
 }
 
@@ -176,14 +161,14 @@ pub fn plugin_option(state: &mut State, option: &OsStr) -> Checked {
     match name {
         "mcpu" | "-mcpu" => options.targets.cpu = Some(target(value)?),
         "O0" | "O1" | "O2" | "O3" | "Os" | "Oz" => {
-            options.lto.level = Some(level(name[1..].as_ref())?)
+            options.backend.lto.level = Some(level(name[1..].as_ref())?)
         }
         "jobs" => options.run.jobs = count(value).ok().or(options.run.jobs),
-        "lto-partitions" => options.lto.partitions = Some(count(value)?),
-        "emit-llvm" => options.lto.emit = Some(Emit::Bitcode),
-        "emit-asm" => options.lto.emit = Some(Emit::Assembly),
+        "lto-partitions" => options.backend.lto.partitions = Some(count(value)?),
+        "emit-llvm" => options.backend.lto.emit = Some(Emit::Bitcode),
+        "emit-asm" => options.backend.lto.emit = Some(Emit::Assembly),
         "save-temps" => options.run.save_temps = true,
-        "debug-pass-manager" => options.lto.debug_pass_manager = true,
+        "debug-pass-manager" => options.backend.lto.debug_pass_manager = true,
         // One pipeline serves thin and full bitcode, and a GPU image has no split debug information.
         _ if name.starts_with("thinlto")
             || matches!(name, "unifiedlto" | "dwo_dir" | "disable-verify") => {}

@@ -9,7 +9,6 @@ use crate::exec::cache::Store;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::spirv_tool;
-use crate::front::cli::help;
 use crate::link::options::Options;
 
 fn line(topic: &str, text: impl std::fmt::Display) {
@@ -38,14 +37,18 @@ fn finding(topic: &str, needed_for: &str, found: Result<String>) -> bool {
 
 /// The status is 1 if no back end can link.
 pub fn run(options: &Options) -> Result<u8> {
-    let session = Session::new(options);
-    print(help::version());
+    let session = Session::new(&options.run, options.output_path());
+    print(crate::base::version());
     let has_cuda = finding(
         "nvlink",
         "NVIDIA targets",
-        Toolkit::find(options).map(|toolkit| toolkit.nvlink.path.display().to_string()),
+        Toolkit::find(&options.tools).map(|toolkit| toolkit.nvlink.path.display().to_string()),
     );
-    for (rank, toolkit) in Toolkit::all(options).into_iter().flatten().enumerate() {
+    for (rank, toolkit) in Toolkit::all(&options.tools)
+        .into_iter()
+        .flatten()
+        .enumerate()
+    {
         if rank == 0 {
             finding(
                 "ptxas",

@@ -1,11 +1,12 @@
 //! `offload-link inspect`: what is in a file.
 
 use crate::base::error::{InputContext, Result, fail, print};
+use crate::exec::Files;
 use crate::format::bitcode::Bitcode;
 use crate::format::cubin::{Cubin, Space, StackSize};
 use crate::format::elf::{self, Elf};
 use crate::format::{self, Build, FileKind, Format, Parsed, SymbolKind, amdgpu, demangle, host};
-use crate::load::{Entry, Files, archive};
+use crate::load::{Entry, archive};
 use serde::Serialize;
 use std::fmt::Write;
 use std::path::PathBuf;

@@ -1,12 +1,11 @@
 //! `offload-link validate`.
 
 use crate::base::error::{InputContext, Result, fail, print};
-use crate::exec::Session;
-use crate::exec::cache::Cache;
+use crate::exec::Executor;
+use crate::exec::{Files, Session};
 use crate::format::{self, FileKind, Format, elf, host};
 use crate::link::options::{Options, Validation};
-use crate::link::validate::{Subject, Validator};
-use crate::load::Files;
+use crate::link::validate::Validator;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -22,11 +21,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = super::ambient_options()?;
     options.validation = arguments.validate.unwrap_or(options.validation);
-    let (session, cache, files) = (
-        Session::new(&options),
-        Cache::open(&options, None),
-        Files::default(),
-    );
+    let session = Session::new(&options.run, options.output_path());
+    let (executor, files) = (Executor::new(&session, None), Files::default());
     for path in &arguments.images {
         let (bytes, name) = (files.open(path)?.bytes, path.to_string_lossy());
         let contents = format::read(bytes).in_file(&name)?;
@@ -66,14 +62,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let Some(target) = build.built_for().in_file(&name)? else {
                 return fail(format_args!("{name} is for an unknown processor"));
             };
-            let subject = Subject {
-                name: &name,
-                image: &build.payload.bytes().in_file(&name)?,
-                target: &target,
-                kernels: &[],
-                source_of: &|_| None,
-            };
-            let gpu = Validator::new(&target, &each, &session, &cache)?.check(&subject)?;
+            let image = build.payload.bytes().in_file(&name)?;
+            let gpu = Validator::new(&target, &each, &executor)?.check(&name, &image, None)?;
             loaded |= gpu.is_some();
             match gpu {
                 Some(gpu) => print(format_args!("{name}: {target}: loads on {gpu}\n")),

@@ -1,7 +1,8 @@
 //! Reads just enough of a host linker's command line to know its inputs.
 
+use crate::exec::Files;
 use crate::front::cli::response_file;
-use crate::load::{Entry, Files, InputSpec, Location, search};
+use crate::load::{Entry, InputSpec, Location, search};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;

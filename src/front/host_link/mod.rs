@@ -11,12 +11,12 @@ use crate::base::timeline;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::on_path;
-use crate::exec::{Invocation, Session, cleanup, die_with_parent, output};
+use crate::exec::{Files, Invocation, Session, cleanup, die_with_parent, output};
 use crate::format::{Binding, host, nvcc};
 use crate::front::cli::{CommandLine, split_own_options};
 use crate::link::options::Options;
 use crate::link::{self, Link};
-use crate::load::{DEVICE_RUNTIME, Entry, Files, Inputs};
+use crate::load::{DEVICE_RUNTIME, Entry, Inputs};
 use arguments::{HOST_LINKERS, HostLine};
 use registration::Registration;
 use std::ffi::OsString;
@@ -44,9 +44,9 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
         };
     }
     cleanup::install();
-    options.library_dirs.clone_from(&line.library_dirs);
+    options.tools.library_dirs.clone_from(&line.library_dirs);
     options.output = Some(line.output.clone());
-    let session = Session::new(&options);
+    let session = Session::new(&options.run, options.output_path());
     let (added, _registration) = device_link(line, inputs, &mut options, &files, &session)
         .inspect_err(|_| {
             if !files.includes(&line.output) && !options.run.dry_run {
@@ -118,14 +118,14 @@ fn device_link(
     let given_runtime = inputs
         .iter()
         .find(|input| input.name.path.ends_with(DEVICE_RUNTIME))
-        .and_then(|input| input.file);
+        .map(|input| input.file);
     let needed = timeline::time("host resolution", || {
         selection::select(line, inputs, files, &session.slots)
     })?;
     if needed.entries.is_empty() {
         return Ok((Vec::new(), None));
     }
-    let toolkit = Toolkit::find(options)?;
+    let toolkit = Toolkit::find(&options.tools)?;
     let device_runtime = given_runtime
         .map(Ok)
         .or_else(|| {
@@ -134,12 +134,16 @@ fn device_link(
                 .map(|path| files.open(&path))
         })
         .transpose()?;
-    options.nvcc.is_caller = true;
-    options.nvcc.registration = Some(PathBuf::new());
-    options.nvcc.device_lto = needed.needs_lto;
-    options.debug = needed.has_debug_code;
+    options.backend.nvcc.is_caller = true;
+    options.backend.nvcc.registers = true;
+    options.backend.nvcc.device_lto = needed.needs_lto;
+    options.backend.debug = needed.has_debug_code;
     // Any host object may launch any kernel.
-    options.forwarded.nvlink.push("--ignore-host-info".into());
+    options
+        .backend
+        .forwarded
+        .nvlink
+        .push("--ignore-host-info".into());
     let (options, inputs) = (
         &*options,
         Inputs {
@@ -157,7 +161,6 @@ fn device_link(
             inputs: &inputs,
             files,
             session,
-            remembers_quick_links: true,
         })
         .collect();
     let done = link::link_all(&links, options, session)?;

@@ -2,13 +2,11 @@
 
 use crate::backend::nvidia::{fatbinary, registration};
 use crate::base::error::{Diagnostic, Result, fail};
-use crate::base::target::Target;
-use crate::exec::cache::Cache;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
-use crate::exec::tools::{identity, on_path};
-use crate::exec::{Directory, Invocation, Session, variable};
-use crate::format::elf::Elf;
+use crate::exec::tools::{Tool, on_path};
+use crate::exec::{Directory, Executor, Job, Session, variable};
+use crate::format::elf;
 use crate::format::nvcc::is_device_runtime;
 use crate::link::options::Options;
 use crate::link::{Link, Linked};
@@ -18,7 +16,7 @@ const SOURCE: &str = include_str!("registration.c");
 const OBJECT: &str = "registration.o";
 
 fn compiler(options: &Options) -> Result<PathBuf> {
-    let found = match &options.nvcc.host_compiler {
+    let found = match &options.tools.host_compiler {
         Some(named) => on_path(named),
         None => variable("CC")
             .and_then(on_path)
@@ -70,36 +68,14 @@ pub fn build(
     );
     let images: Vec<_> = done
         .iter()
-        .filter_map(|(link, linked)| {
-            if let Target::Nvptx(sm) = link.target {
-                Some((*sm, &linked.product.image[..]))
-            } else {
-                None
-            }
-        })
+        .map(|(link, linked)| (link.target, &linked.product.image[..]))
         .collect();
-    let (compiler, packer, cache) = (
-        compiler(options)?,
-        toolkit.tool("fatbinary")?,
-        Cache::open(options, None),
-    );
-    let key = cache.key("registration", |key| {
-        images.iter().fold(
-            key.with(&source)
-                .with([&compiler, &packer].map(|tool| identity(tool))),
-            |key, (sm, image)| key.with(sm.to_string()).with(image),
-        )
-    });
-    let directory = session.scratch.directory("registration")?;
-    if let Some(parts) = cache.get(key) {
-        directory.write(OBJECT, &parts.concat())?;
-    } else {
-        directory.write(
-            "image.fatbin",
-            &fatbinary::pack(session, toolkit, &images, fatbinary::Purpose::DeviceLink)?,
-        )?;
-        directory.write("registration.c", source.as_bytes())?;
-        let arguments = [
+    let executor = Executor::new(session, None);
+    let (packer, purpose) = (fatbinary::find(toolkit)?, fatbinary::Purpose::DeviceLink);
+    let packed = fatbinary::pack(&executor, &packer, &fatbinary::cubins(&images), purpose)?;
+    let compiler = Tool::new(compiler(options)?);
+    let job = Job::new("the C compiler", &compiler, "the registration object")
+        .args([
             "-x",
             "c",
             "-std=gnu99",
@@ -110,24 +86,12 @@ pub fn build(
             "registration.c",
             "-o",
             OBJECT,
-        ];
-        let invocation = Invocation::new("the C compiler", &compiler)
-            .args(arguments)
-            .within(directory.path())
-            .about("the registration object");
-        let finished = session.run(&invocation)?;
-        match directory
-            .read(OBJECT)
-            .filter(|object| finished.status.success() && Elf::parse_complete(object).is_ok())
-        {
-            Some(object) => cache.put(key, &[object]),
-            None => {
-                return finished
-                    .failure(&invocation, finished.text().lines())
-                    .fail();
-            }
-        }
-    }
+        ])
+        .input("registration.c", source.as_bytes())
+        .input("image.fatbin", packed)
+        .output(OBJECT, elf::is_complete);
+    let directory = session.scratch.directory("registration")?;
+    directory.write(OBJECT, &executor.run(&job)?.into_output())?;
     session.clear_progress();
     Ok(Registration {
         directory,

@@ -6,14 +6,14 @@
 use super::arguments::HostLine;
 use crate::base::error::{Diagnostic, InputContext, Result};
 use crate::base::target::Target;
-use crate::exec::Slots;
+use crate::exec::{Files, Slots};
 use crate::format::cubin::{Cubin, is_driver_symbol};
 use crate::format::nvcc::{REGISTER_PREFIX, WRAPPER_PREFIX};
 use crate::format::{
     self, Binding, FileKind, Format, Parsed, Symbol, TranslationUnit, demangle, host,
 };
-use crate::load::{DEVICE_RUNTIME, Entry, Files, archive, best_build};
-use crate::resolve::{Candidate, Inclusion, Resolution};
+use crate::load::{DEVICE_RUNTIME, Entry, archive, best_build};
+use crate::resolve::{Candidate, Inclusion, SymbolTable};
 use object::read::archive::ArchiveFile;
 use std::collections::BTreeSet;
 
@@ -178,7 +178,7 @@ fn uncovered<'a>(
             reuses_links,
         })
         .collect();
-    let resolution = Resolution::new(&views, roots);
+    let resolution = SymbolTable::new(&views, roots);
     if !takes_all
         && resolution
             .chosen
@@ -194,7 +194,7 @@ fn uncovered<'a>(
     {
         let places = resolution
             .definition(name)
-            .map(|first| first.input)
+            .map(|first| first.module)
             .into_iter()
             .chain([*later]);
         let problem = Diagnostic::new("two device-link objects cover the same code")
@@ -227,11 +227,11 @@ fn uncovered<'a>(
         };
         let definer = resolution
             .definition(symbol.name)
-            .map(|definition| &inputs[definition.input]);
+            .map(|definition| &inputs[definition.module]);
         if let Some((definer, link)) =
             definer.and_then(|definer| Some((definer, coverer(definer)?)))
         {
-            let link = inputs[link.input].entry.name;
+            let link = inputs[link.module].entry.name;
             return Err(Diagnostic::new(format_args!(
                 "{} needs device symbol {}, which is in another device image",
                 input.entry.name,

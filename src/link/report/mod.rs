@@ -4,50 +4,41 @@ mod reproduce;
 
 pub use reproduce::reproduce;
 
-use crate::base::error::{Result, print};
-use crate::exec::output;
-use crate::format::cubin::Cubin;
-use crate::format::{self, Format, SymbolKind, demangle};
+use super::outputs;
+use crate::base::error::{Result, print, say};
+use crate::base::ids::ModuleId;
+use crate::exec::{Files, output};
+use crate::format::{self, demangle};
 use crate::link::options::Options;
-use crate::load::{Files, Location, search};
-use crate::resolve::{Candidate, Reason, Selection};
+use crate::load::{Location, search};
+use crate::resolve::{Fate, Program, Reason};
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Where one target's report goes when there are several.
-fn destination(selection: &Selection, path: &Path) -> PathBuf {
-    let is_shared = selection.options.targets.several.len() > 1 && path != Path::new("-");
-    if is_shared {
-        crate::exec::with_suffix(path, &format!(".{}", selection.target.file_name()))
-    } else {
-        path.to_owned()
-    }
-}
-
 /// The reports that need no image, and so also help when the link fails.
-pub fn on_selection(selection: &Selection) -> Result<()> {
-    let reports = &selection.options.reports;
+pub fn on_program(program: &Program, options: &Options) -> Result<()> {
+    let reports = &options.reports;
     if reports.trace {
-        print(trace(selection));
+        print(trace(program, options));
     }
     reports
         .traced_symbols
         .iter()
-        .for_each(|name| print(trace_symbol(selection, name)));
+        .for_each(|name| print(trace_symbol(program, name)));
     reports.why_extract.iter().try_for_each(|path| {
         output::write(
-            &destination(selection, path),
+            &outputs::report(options, program.target, path),
             output::PLAIN,
-            why_extract(selection).as_bytes(),
+            why_extract(program, options).as_bytes(),
         )
     })
 }
 
-fn trace(selection: &Selection) -> String {
+fn trace(program: &Program, options: &Options) -> String {
     let mut text = String::new();
-    let directories = search::directories(&selection.options.library_dirs, Some(selection.target));
-    for spec in &selection.options.inputs {
+    let directories = search::directories(&options.library_dirs, Some(program.target));
+    for spec in &options.inputs {
         let Location::Library(name) = &spec.location else {
             continue;
         };
@@ -71,100 +62,100 @@ fn trace(selection: &Selection) -> String {
         );
     }
     text.extend(
-        selection
-            .resolution
+        program
+            .symbols
             .chosen
             .iter()
-            .map(|index| format!("{}\n", selection.objects[*index].name())),
+            .map(|index| format!("{}\n", program.loaded.device[*index].name())),
     );
     text
 }
 
-fn trace_symbol(selection: &Selection, name: &[u8]) -> String {
+/// Which input each temporary file stands for, and what became of the others that were named.
+pub fn dry_run(program: &Program) {
+    for (position, module) in program.member_modules().enumerate() {
+        say(format_args!("input {position}: {}", module.name()));
+    }
+    for (name, fate) in &program.left_out {
+        if let Fate::Unneeded(reason) = fate
+            && !program
+                .member_modules()
+                .any(|module| module.name() == *name)
+        {
+            say(format_args!("left out: {name}: {reason}"));
+        }
+    }
+}
+
+fn trace_symbol(program: &Program, name: &[u8]) -> String {
     let mut text = String::new();
-    for (index, object) in selection.objects.iter().enumerate() {
-        let Some(symbol) = object.symbol(name) else {
+    for (index, module) in ModuleId::each(&program.loaded.device) {
+        let Some(symbol) = module.symbol(name) else {
             continue;
         };
         let (role, remark) = match (
-            selection.resolution.reasons[index].is_some(),
+            program.symbols.reasons[index].is_some(),
             symbol.is_defined(),
         ) {
-            (true, true) if selection.resolution.prevails(index, name) => {
+            (true, true) if program.symbols.prevails(index, name) => {
                 ("definition of", String::new())
             }
             (true, true) => ("definition of", " (overridden)".to_owned()),
             (true, false) => ("reference to", String::new()),
-            (false, true) if object.fits() => ("lazy definition of", String::new()),
-            (false, true) => ("lazy definition of", format!(" (for {})", object.offers())),
+            (false, true) if module.fits() => ("lazy definition of", String::new()),
+            (false, true) => ("lazy definition of", format!(" (for {})", module.offers())),
             (false, false) => continue,
         };
         let _ = writeln!(
             text,
             "{}: {role} {}{remark}",
-            object.name(),
+            module.name(),
             String::from_utf8_lossy(name)
         );
     }
     text
 }
 
-fn why_extract(selection: &Selection) -> String {
+fn why_extract(program: &Program, options: &Options) -> String {
     let mut text = "reference\textracted\tsymbol\n".to_owned();
-    for index in selection.resolution.chosen.iter().copied() {
-        let object = &selection.objects[index];
-        let (referrer, symbol) = match selection.resolution.reasons[index] {
+    for index in program.symbols.chosen.iter().copied() {
+        let module = &program.loaded.device[index];
+        let (referrer, symbol) = match program.symbols.reasons[index] {
             Some(Reason::Needed {
                 symbol,
                 referrer: Some(referrer),
             }) => (
-                selection.objects[referrer].name().to_string(),
+                program.loaded.device[referrer].name().to_string(),
                 demangle(symbol),
             ),
             Some(Reason::Needed { symbol, .. })
-                if selection.options.roots.iter().any(|root| root == symbol) =>
+                if options.roots.iter().any(|root| root == symbol) =>
             {
                 ("--undefined".into(), demangle(symbol))
             }
             Some(Reason::Needed { symbol, .. }) => ("<code generation>".into(), demangle(symbol)),
-            _ if object.entry.is_optional() => ("<host registration>".into(), String::new()),
+            _ if module.entry.is_optional() => ("<host registration>".into(), String::new()),
             _ => continue,
         };
-        let _ = writeln!(text, "{referrer}\t{}\t{symbol}", object.name());
+        let _ = writeln!(text, "{referrer}\t{}\t{symbol}", module.name());
     }
     text
 }
 
-pub fn map(selection: &Selection, image: &[u8]) -> Result<()> {
-    let Some(path) = &selection.options.reports.map else {
+pub fn map(program: &Program, options: &Options, image: &[u8]) -> Result<()> {
+    let Some(path) = &options.reports.map else {
         return Ok(());
     };
-    let mut symbols: Vec<(&[u8], SymbolKind, u64)> = match format::identify(image) {
-        Ok(Some(Format::Cubin)) => {
-            let nodes = Cubin::parse(image)
-                .and_then(|cubin| cubin.graph())
-                .into_iter()
-                .flat_map(|graph| graph.nodes);
-            nodes
-                .filter(|node| node.defined)
-                .filter_map(|node| Some((node.name, node.kind?, node.size)))
-                .collect()
-        }
-        Ok(Some(format)) => {
-            let symbols = format.symbols(image).into_iter().flatten();
-            symbols
-                .filter(|symbol| symbol.is_defined())
-                .map(|symbol| (symbol.name, symbol.kind, symbol.size))
-                .collect()
-        }
-        _ => Vec::new(),
-    };
+    let format = format::identify(image).ok().flatten();
+    let mut symbols = format
+        .and_then(|format| format.sizes(image).ok())
+        .unwrap_or_default();
     symbols.sort_by_key(|(name, _, size)| (std::cmp::Reverse(*size), *name));
     let mut text = format!("{:>10}  {:8}  Symbol  (Input)\n", "Size", "Kind");
     for (name, kind, size) in symbols {
-        let input = selection
+        let input = program
             .definer(format::ptx::original_name(name))
-            .map_or("local".to_owned(), |object| object.name().to_string());
+            .map_or("local".to_owned(), |module| module.name().to_string());
         let _ = writeln!(
             text,
             "{size:>10}  {:8}  {}  ({input})",
@@ -173,7 +164,7 @@ pub fn map(selection: &Selection, image: &[u8]) -> Result<()> {
         );
     }
     output::write(
-        &destination(selection, path),
+        &outputs::report(options, program.target, path),
         output::PLAIN,
         text.as_bytes(),
     )

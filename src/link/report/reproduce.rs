@@ -2,10 +2,9 @@
 
 use crate::base::error::{IoContext, Result, fail};
 use crate::base::target::Target;
-use crate::exec::output;
-use crate::front::cli::{help, response_file};
+use crate::exec::{Files, output};
+use crate::format::response_file;
 use crate::link::options::{Options, Word};
-use crate::load::Files;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -46,7 +45,7 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
             .output_path()
             .file_name()
             .unwrap_or("a.out".as_ref());
-        words.extend(match options.targets.is_virtual {
+        words.extend(match options.backend.nvcc.only_registers {
             true => vec!["--register-link-binaries=registration.c".into()],
             false => vec![
                 "-arch".into(),
@@ -57,7 +56,6 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
         });
         words.extend(
             options
-                .nvcc
                 .registration
                 .as_ref()
                 .map(|_| "--register-link-binaries=registration.c".into()),
@@ -69,7 +67,10 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
         };
         contents.insert(file.into(), response_file::join(words).into());
     }
-    contents.insert("version.txt".into(), help::version().into_bytes().into());
+    contents.insert(
+        "version.txt".into(),
+        crate::base::version().into_bytes().into(),
+    );
     let mut archive = tar::Builder::new(Vec::new());
     for (path, bytes) in &contents {
         let mut header = tar::Header::new_gnu();

@@ -9,7 +9,7 @@ EOF
 compile=(clang -w -x cuda --cuda-device-only -nogpuinc -nogpulib "--offload-arch=$ARCH" -O1)
 "${compile[@]}" -fcuda-short-ptr -emit-llvm -c short.cu -o short.bc
 stride() { sed -nE 's/.*(mul|mad).wide.s32.*%r[0-9]*, ([0-9]+).*/\2/p' "$1"; }
-llc short.bc -o expected.ptx; want test "$(stride expected.ptx)" = 16
+llc -nvptx-short-ptr short.bc -o expected.ptx; want test "$(stride expected.ptx)" = 16
 link short.bc --lto-emit-asm; want_ok; want test "$(stride out)" = 16
 link short.bc --save-temps; want_ok
 find out.temps -name '*.ptx' -exec cat {} + >assembled.ptx

@@ -9,4 +9,4 @@ link "${line[@]}" -Map map; want grep -E '^ +[0-9]+ +function +helper +\(install
 link main.cubin -y helper; want_failure; want_named "main.cubin: reference to helper"
 link main.cubin "just built/libh.a" --dependency-file=out.d; printf 'include out.d\nout: ; @false\n' >Makefile
 want make -q out; touch -d tomorrow "just built/libh.a"; want not make -q out
-link main.cubin helper.cubin --time-trace; python3 -c 'import json; assert "nvlink" in [e["name"] for e in json.load(open("out.time-trace"))["traceEvents"]]'
+link main.cubin helper.cubin --no-cache --time-trace; python3 -c 'import json; assert "nvlink" in [e["name"] for e in json.load(open("out.time-trace"))["traceEvents"]]'

@@ -69,6 +69,13 @@ functions! {
     ModuleCreateWithNameInContext(Text, Ref) -> Ref;
     LinkModules2(Ref, Ref) -> Bool;
     SetTarget(Ref, Text);
+    GetTarget(Ref) -> Text;
+    SetDataLayout(Ref, Text);
+    GetModuleDataLayout(Ref) -> Ref;
+    ABISizeOfType(Ref, Ref) -> u64;
+    GetModuleInlineAsm(Ref, *mut usize) -> Text;
+    GetNamedGlobal(Ref, Text) -> Ref;
+    SetExternallyInitialized(Ref, Bool);
     GetDataLayoutStr(Ref) -> Text;
     SetModuleDataLayout(Ref, Ref);
     GetNamedMetadataNumOperands(Ref, Text) -> c_uint;
@@ -150,3 +157,13 @@ pub fn load(path: &Path) -> Result<()> {
 pub fn api() -> &'static Api {
     API.get().expect("LLVM is loaded before any handle exists")
 }
+
+macro_rules! llvm {
+    ($function:ident($($argument:expr),*)) => {{
+        // SAFETY: every handle comes from LLVM and is of the kind that this function takes.
+        #[allow(unused_unsafe)]
+        unsafe { ($crate::backend::llvm::worker::api::api().$function)($($argument),*) }
+    }};
+}
+
+pub(super) use llvm;

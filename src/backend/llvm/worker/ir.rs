@@ -1,33 +1,23 @@
 //! LLVM's handles as values. This process has one thread, and nothing outlives its task.
 
-use super::api::{Ref, api};
-use crate::backend::llvm::LtoSettings;
+use super::api::{Ref, llvm};
 use crate::base::error::{Result, fail};
+use foldhash::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
 
-const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
-
-macro_rules! llvm {
-    ($function:ident($($argument:expr),*)) => {{
-        // SAFETY: every handle comes from LLVM and is of the kind that this function takes.
-        #[allow(unused_unsafe)]
-        unsafe { (api().$function)($($argument),*) }
-    }};
-}
-
-fn c_string(text: &str) -> CString {
+pub fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
 
-fn message(text: *const c_char) -> String {
+pub fn message(text: *const c_char) -> String {
     // SAFETY: LLVM's messages are C strings.
     unsafe { CStr::from_ptr(text) }
         .to_string_lossy()
         .into_owned()
 }
 
-fn buffer_contents(buffer: Ref) -> &'static [u8] {
+pub fn buffer_contents(buffer: Ref) -> &'static [u8] {
     // SAFETY: the buffer is never freed.
     unsafe {
         std::slice::from_raw_parts(llvm!(GetBufferStart(buffer)), llvm!(GetBufferSize(buffer)))
@@ -39,154 +29,110 @@ fn chain(first: Ref, next: impl Fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
     std::iter::successors(present(first), move |handle| present(next(*handle)))
 }
 
-pub fn major_version() -> u32 {
-    let mut major = 0;
-    llvm!(GetVersion(&mut major, null_mut(), null_mut()));
-    major
-}
+/// What all modules live in.
+pub struct Context(Ref);
 
-/// The NVPTX code generator, and the context that all modules live in.
-pub struct Machine {
-    machine: Ref,
-    context: Ref,
-}
-
-impl Machine {
-    pub fn new(settings: &LtoSettings) -> Result<Self> {
-        llvm!(EnablePrettyStackTrace());
-        llvm!(InitializeNVPTXTargetInfo());
-        llvm!(InitializeNVPTXTarget());
-        llvm!(InitializeNVPTXTargetMC());
-        llvm!(InitializeNVPTXAsmPrinter());
-        let words: Vec<CString> = ["LLVM"]
-            .into_iter()
-            .chain(settings.arguments.iter().map(String::as_str))
-            .map(c_string)
-            .collect();
-        let pointers: Vec<_> = words.leak().iter().map(|word| word.as_ptr()).collect();
-        match api().parse_options_strictly {
-            // SAFETY: the words are C strings that are never freed.
-            Some(parse) => {
-                unsafe { parse(pointers.len() as i32, pointers.as_ptr(), 0, 0, 0, 0, 0, 0) };
-            }
-            None => llvm!(ParseCommandLineOptions(
-                pointers.len() as i32,
-                pointers.as_ptr(),
-                c"".as_ptr()
-            )),
-        }
-        let (mut target, mut error) = (null_mut(), std::ptr::null());
-        if llvm!(GetTargetFromTriple(
-            TRIPLE.as_ptr(),
-            &mut target,
-            &mut error
-        )) != 0
-        {
-            return fail(message(error));
-        }
-        let (cpu, features, level) = (
-            c_string(&settings.cpu),
-            c_string(&settings.features),
-            settings.codegen_level.into(),
-        );
-        let machine = llvm!(CreateTargetMachine(
-            target,
-            TRIPLE.as_ptr(),
-            cpu.as_ptr(),
-            features.as_ptr(),
-            level,
-            0,
-            0
-        ));
+impl Context {
+    pub fn new() -> Self {
         let context = llvm!(ContextCreate());
         llvm!(ContextSetDiscardValueNames(context, 1));
-        Ok(Self { machine, context })
+        Self(context)
     }
 
-    pub fn empty_module(&self) -> Module {
-        Module(llvm!(ModuleCreateWithNameInContext(
+    pub fn empty_module(&self) -> IrModule {
+        IrModule(llvm!(ModuleCreateWithNameInContext(
             c"lto".as_ptr(),
-            self.context
+            self.0
         )))
     }
 
     /// Reads declarations only. A body is read when it is linked or materialised.
-    pub fn load_lazily(&self, bitcode: &'static [u8], name: &str) -> Result<Module> {
-        let name = c_string(name);
-        let buffer = llvm!(CreateMemoryBufferWithMemoryRange(
-            bitcode.as_ptr(),
-            bitcode.len(),
-            name.as_ptr(),
-            0
-        ));
+    pub fn load_lazily(&self, bitcode: &'static [u8], name: &str) -> Result<IrModule> {
         let mut module = null_mut();
-        if llvm!(GetBitcodeModuleInContext2(
-            self.context,
-            buffer,
+        match llvm!(GetBitcodeModuleInContext2(
+            self.0,
+            buffer(bitcode, name),
             &mut module
-        )) != 0
-        {
-            return fail("LLVM cannot read this bitcode");
+        )) {
+            0 => Ok(IrModule(module)),
+            _ => fail("LLVM cannot read this bitcode"),
         }
-        // Libraries such as libdevice name another operating system, which makes no difference.
-        llvm!(SetTarget(module, TRIPLE.as_ptr()));
-        if message(llvm!(GetDataLayoutStr(module))).is_empty() {
-            llvm!(SetModuleDataLayout(
-                module,
-                llvm!(CreateTargetDataLayout(self.machine))
-            ));
-        }
-        Ok(Module(module))
     }
 
-    /// Writes a module out and reads it back whole, which is when LLVM upgrades old metadata.
-    pub fn reread(&self, module: Module) -> Result<Module> {
-        let mut copy = null_mut();
+    /// Reads all of a module, which is when LLVM upgrades old metadata.
+    pub fn load(&self, bitcode: &'static [u8], name: &str) -> Result<IrModule> {
+        let mut module = null_mut();
         match llvm!(ParseBitcodeInContext2(
-            self.context,
-            llvm!(WriteBitcodeToMemoryBuffer(module.0)),
-            &mut copy
+            self.0,
+            buffer(bitcode, name),
+            &mut module
         )) {
-            0 => Ok(Module(copy)),
-            _ => fail("LLVM cannot read its own bitcode"),
-        }
-    }
-
-    pub fn run_passes(&self, module: Module, pipeline: &str, log: bool) -> Result<()> {
-        let (options, pipeline) = (llvm!(CreatePassBuilderOptions()), c_string(pipeline));
-        llvm!(PassBuilderOptionsSetDebugLogging(options, log.into()));
-        let error = llvm!(RunPasses(
-            module.0,
-            pipeline.as_ptr(),
-            self.machine,
-            options
-        ));
-        if error.is_null() {
-            Ok(())
-        } else {
-            fail(message(llvm!(GetErrorMessage(error))))
-        }
-    }
-
-    pub fn assembly(&self, module: Module) -> Result<&'static [u8]> {
-        let (mut error, mut buffer) = (std::ptr::null(), null_mut());
-        match llvm!(TargetMachineEmitToMemoryBuffer(
-            self.machine,
-            module.0,
-            0,
-            &mut error,
-            &mut buffer
-        )) {
-            0 => Ok(buffer_contents(buffer)),
-            _ => fail(message(error)),
+            0 => Ok(IrModule(module)),
+            _ => fail("LLVM cannot read this bitcode"),
         }
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Module(Ref);
+fn buffer(bytes: &'static [u8], name: &str) -> Ref {
+    let name = c_string(name);
+    llvm!(CreateMemoryBufferWithMemoryRange(
+        bytes.as_ptr(),
+        bytes.len(),
+        name.as_ptr(),
+        0
+    ))
+}
 
-impl Module {
+#[derive(Clone, Copy)]
+pub struct IrModule(pub(super) Ref);
+
+impl IrModule {
+    pub fn set_triple(self, triple: &CStr) {
+        llvm!(SetTarget(self.0, triple.as_ptr()));
+    }
+
+    pub fn is_for_any_system(self) -> bool {
+        message(llvm!(GetTarget(self.0))).ends_with("-gpulibs")
+    }
+
+    pub fn data_layout(self) -> String {
+        message(llvm!(GetDataLayoutStr(self.0)))
+    }
+
+    pub fn clear_data_layout(self) {
+        llvm!(SetDataLayout(self.0, c"".as_ptr()));
+    }
+
+    /// Whether its pointers into shared memory have 32 bits.
+    pub fn has_short_pointers(self) -> bool {
+        self.data_layout().contains("-p3:32")
+    }
+
+    /// In bytes.
+    pub fn size_of(self, variable: Value) -> u64 {
+        llvm!(ABISizeOfType(
+            llvm!(GetModuleDataLayout(self.0)),
+            llvm!(GlobalGetValueType(variable.0))
+        ))
+    }
+
+    /// Whether it has assembly outside its functions.
+    pub fn has_assembly(self) -> bool {
+        let mut length = 0;
+        llvm!(GetModuleInlineAsm(self.0, &mut length));
+        length > 0
+    }
+
+    /// What `__attribute__((used))` asks to keep as it is.
+    pub fn marked_used(self) -> HashSet<Value> {
+        let names = [c"llvm.used", c"llvm.compiler.used"];
+        let lists = names.map(|name| llvm!(GetNamedGlobal(self.0, name.as_ptr())));
+        let present = lists.into_iter().filter(|list| !list.is_null());
+        present
+            .flat_map(|list| Value(list).mentioned_globals())
+            .collect()
+    }
+
     pub fn functions(self) -> impl Iterator<Item = Value> {
         chain(llvm!(GetFirstFunction(self.0)), |function| {
             llvm!(GetNextFunction(function))
@@ -385,6 +331,14 @@ impl Value {
 
     pub fn is_variable(self) -> bool {
         !llvm!(IsAGlobalVariable(self.0)).is_null()
+    }
+
+    pub fn is_constant(self) -> bool {
+        llvm!(IsGlobalConstant(self.0)) != 0
+    }
+
+    pub fn mark_externally_initialised(self) {
+        llvm!(SetExternallyInitialized(self.0, 1));
     }
 
     pub fn is_alias(self) -> bool {

@@ -1,7 +1,7 @@
-//! Rewrites what the NVPTX back end would abort on (LLVM 19 and 22).
+//! Rewrites what LLVM would get wrong, or its NVPTX back end abort on (19 and 22).
 
-use super::ir::{Linkage, Module, Value};
-use crate::backend::llvm::LtoSettings;
+use super::ir::{IrModule, Linkage, Value};
+use crate::backend::llvm::Settings;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
 use crate::format::ptx::SHARED_LOCAL_MARK;
 use foldhash::HashSet;
@@ -13,8 +13,8 @@ const MATH_FUNCTIONS: [&str; 17] = [
 ];
 
 /// Turns `llvm.sin.f64` into a call of `sin`. The link then finds that, as any late reference.
-pub fn call_math_library(module: Module, settings: &LtoSettings) {
-    let major = super::ir::major_version();
+pub fn call_math_library(module: IrModule, settings: &Settings) {
+    let major = super::machine::major_version();
     for intrinsic in module.functions().collect::<Vec<_>>() {
         let full_name = String::from_utf8_lossy(&intrinsic.name()).into_owned();
         let (function, suffix) = match full_name.split('.').collect::<Vec<_>>()[..] {
@@ -26,10 +26,7 @@ pub fn call_math_library(module: Module, settings: &LtoSettings) {
             ("sin" | "cos", "f") => call.allows_approximation(),
             ("tanh", "f") => major >= 22 && call.allows_approximation(),
             ("exp2", "f") => major >= 20,
-            ("log2", "f") => settings
-                .arguments
-                .iter()
-                .any(|argument| argument.contains("nvptx-approx-log2f32")),
+            ("log2", "f") => settings.has_argument("nvptx-approx-log2f32"),
             _ => false,
         };
         let name = format!("{function}{suffix}").into_bytes();
@@ -52,7 +49,7 @@ pub fn call_math_library(module: Module, settings: &LtoSettings) {
     }
 }
 
-fn external_function(module: Module, name: &[u8], model: Value) -> Value {
+fn external_function(module: IrModule, name: &[u8], model: Value) -> Value {
     match module
         .globals()
         .into_iter()
@@ -68,7 +65,7 @@ fn external_function(module: Module, name: &[u8], model: Value) -> Value {
 
 /// PTX wants a variable declared before it is used, and LLVM declares none ahead. So each variable
 /// that closes a cycle is used through a stand-in, which later becomes its forward declaration.
-pub fn break_variable_cycles(module: Module, unit_id: &str) {
+pub fn break_variable_cycles(module: IrModule, id: &str) {
     let mentioned = |variable: Value| {
         variable
             .mentioned_globals()
@@ -110,7 +107,7 @@ pub fn break_variable_cycles(module: Module, unit_id: &str) {
                 &[
                     b"_",
                     &name[..],
-                    format!("{SHARED_LOCAL_MARK}{unit_id}${number}").as_bytes(),
+                    format!("{SHARED_LOCAL_MARK}{id}${number}").as_bytes(),
                 ]
                 .concat(),
             );
@@ -121,4 +118,42 @@ pub fn break_variable_cycles(module: Module, unit_id: &str) {
             &[&variable.name()[..], FORWARD_SUFFIX.as_bytes()].concat(),
         ));
     }
+}
+
+/// Keeps LLVM from running a constructor at link time on the values that an earlier one replaces.
+pub fn forget_initial_values(module: IrModule) {
+    for variable in module.variables() {
+        if !variable.is_local() && !variable.is_constant() && !variable.is_reserved() {
+            variable.mark_externally_initialised();
+        }
+    }
+}
+
+/// The local variables that are marked `used`, as PTX spells them.
+pub fn used_locals(module: IrModule) -> Vec<Vec<u8>> {
+    let used = module.marked_used();
+    let locals = module
+        .variables()
+        .filter(|variable| variable.is_local() && used.contains(variable));
+    let spelling = |variable: Value| String::from_utf8_lossy(&variable.name()).replace('.', "_$_");
+    locals
+        .map(|variable| spelling(variable).into_bytes())
+        .collect()
+}
+
+/// PTX has aliases only of functions. Devirtualisation makes local ones that point into vtables.
+/// Returns whether any is now unused.
+pub fn bypass_aliases_of_variables(module: IrModule) -> bool {
+    let mut found = false;
+    for alias in module.aliases().filter(|alias| alias.is_local()) {
+        let is_of_variable = alias
+            .mentioned_globals()
+            .into_iter()
+            .any(Value::is_variable);
+        if is_of_variable && let Some(target) = alias.operands().next() {
+            alias.replace_uses_with(target);
+            found = true;
+        }
+    }
+    found
 }

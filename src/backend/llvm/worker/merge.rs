@@ -1,8 +1,10 @@
-//! Links a unit's modules into one, as the plan says, reading only the bodies that are reached.
+//! Links modules into one, as the plan says, reading only the bodies that are reached.
 
-use super::ir::{Linkage, Machine, Module, Value};
+use super::ir::{Context, IrModule, Linkage, Value};
+use super::machine::major_version;
+use super::module_name;
 use crate::backend::llvm::SPLIT_UNIT_FLAG;
-use crate::base::error::{InputContext, Result, say};
+use crate::base::error::{InputContext, Result, fail};
 use crate::format::bitcode::Bitcode;
 use crate::plan::Role;
 use foldhash::{HashMap, HashSet};
@@ -10,65 +12,94 @@ use foldhash::{HashMap, HashSet};
 /// LLVM walks the whole destination for each module that it links, so many are linked as a tree.
 const FAN_IN: usize = 8;
 
-pub fn merge(machine: &Machine, modules: &[&'static [u8]], roles: &[Vec<Role>]) -> Result<Module> {
+/// `load` gives the module of a number, and its bitcode.
+pub fn merge(
+    context: &Context,
+    roles: &[Vec<Role>],
+    load: impl Fn(usize) -> Result<(IrModule, &'static [u8])>,
+) -> Result<IrModule> {
     let mut exported = HashSet::default();
-    let mut merged = Vec::new();
-    for (number, (bitcode, roles)) in modules.iter().zip(roles).enumerate() {
-        let name = crate::backend::diagnose::module_name(number);
-        // If LLVM dies now, this tells the parent on which input.
-        say(format_args!("{}{name}", crate::backend::diagnose::READING));
-        let symbols = Bitcode::parse(bitcode)
-            .and_then(|bitcode| bitcode.symbols())
-            .in_file(&name)?;
-        let roles: HashMap<&[u8], Role> = symbols
-            .iter()
-            .map(|symbol| symbol.name)
-            .zip(roles.iter().copied())
-            .collect();
-        exported.extend(
-            roles
-                .iter()
-                .filter(|(_, role)| **role == Role::Export)
-                .map(|(name, _)| *name),
-        );
-        let module = machine.load_lazily(bitcode, &name)?;
-        module.raise_flag(SPLIT_UNIT_FLAG);
+    let mut groups = Vec::new();
+    let mut pointers = PointerSize::default();
+    for (number, roles) in roles.iter().enumerate() {
+        let (module, bitcode) = load(number)?;
+        let symbols = Bitcode::parse(bitcode).and_then(|bitcode| bitcode.symbols());
+        let names = symbols
+            .in_file(module_name(number))?
+            .into_iter()
+            .map(|symbol| symbol.name);
+        let roles: HashMap<&[u8], Role> = names.zip(roles.iter().copied()).collect();
+        let exports = roles.iter().filter(|(_, role)| **role == Role::Export);
+        exported.extend(exports.map(|(name, _)| *name));
+        pointers.check(module, number)?;
+        normalise(module);
         apply_roles(module, &roles);
         if number % FAN_IN == 0 {
-            merged.push(machine.empty_module());
+            groups.push(context.empty_module());
         }
-        merged[number / FAN_IN].absorb(module)?;
+        groups[number / FAN_IN].absorb(module)?;
     }
-    say(crate::backend::diagnose::READING);
-    while merged.len() > 1 {
-        let join = |group: &[Module]| {
-            group[1..]
-                .iter()
-                .try_for_each(|module| group[0].absorb(*module))
-                .map(|()| group[0])
-        };
-        merged = merged.chunks(FAN_IN).map(join).collect::<Result<_>>()?;
+    while groups.len() > 1 {
+        groups = groups.chunks(FAN_IN).map(join).collect::<Result<_>>()?;
     }
-    let mut module = merged.pop().unwrap_or_else(|| machine.empty_module());
+    let mut module = groups.pop().unwrap_or_else(|| context.empty_module());
     // Older bitcode marks kernels and launch bounds here, and newer back ends no longer look.
-    if module.has_metadata(c"nvvm.annotations") && super::ir::major_version() >= 20 {
-        module = machine.reread(module)?;
+    if module.has_metadata(c"nvvm.annotations") && major_version() >= 20 {
+        module = context.load(module.bitcode(), "lto")?;
     }
-    let used = marked_used(module);
-    for global in module
-        .globals()
-        .into_iter()
-        .filter(|global| global.is_defined() && !global.is_local() && !used.contains(global))
-    {
-        let name = symbol_name(global);
-        if !exported.contains(&name[..])
-            && !name.starts_with(b"llvm.")
-            && global.linkage() != Linkage::AVAILABLE_EXTERNALLY
-        {
+    internalise(module, &exported);
+    Ok(module)
+}
+
+/// Evens out what differs between modules, and would keep LLVM from linking them in silence.
+pub fn normalise(module: IrModule) {
+    // libdevice names another operating system and an older layout, and suits any.
+    if module.is_for_any_system() {
+        module.clear_data_layout();
+    }
+    module.set_triple(super::machine::TRIPLE);
+    module.raise_flag(SPLIT_UNIT_FLAG);
+}
+
+/// The first module that states a size, and whether that is the short one.
+#[derive(Default)]
+struct PointerSize(Option<(usize, bool)>);
+
+impl PointerSize {
+    /// The merged module has one layout, which would change the other modules' structures.
+    fn check(&mut self, module: IrModule, number: usize) -> Result<()> {
+        if module.data_layout().is_empty() || module.is_for_any_system() {
+            return Ok(());
+        }
+        let (first, is_short) = *self.0.get_or_insert((number, module.has_short_pointers()));
+        if is_short == module.has_short_pointers() {
+            return Ok(());
+        }
+        fail(format_args!(
+            "its pointers differ in size from those of {}; use -fcuda-short-ptr for all or none",
+            module_name(first)
+        ))
+    }
+}
+
+fn join(modules: &[IrModule]) -> Result<IrModule> {
+    for module in &modules[1..] {
+        modules[0].absorb(*module)?;
+    }
+    Ok(modules[0])
+}
+
+fn internalise(module: IrModule, exported: &HashSet<&[u8]>) {
+    let used = module.marked_used();
+    for global in module.globals() {
+        let stays = used.contains(&global)
+            || global.is_reserved()
+            || exported.contains(&symbol_name(global)[..]);
+        let has_own_body = global.is_defined() && global.linkage() != Linkage::AVAILABLE_EXTERNALLY;
+        if has_own_body && !global.is_local() && !stays {
             global.set_linkage(Linkage::INTERNAL);
         }
     }
-    Ok(module)
 }
 
 /// A leading 1 only tells LLVM not to mangle a name.
@@ -79,54 +110,41 @@ fn symbol_name(global: Value) -> Vec<u8> {
         .unwrap_or(name)
 }
 
-/// What `__attribute__((used))` asks to keep as it is.
-fn marked_used(module: Module) -> HashSet<Value> {
-    let lists = module
-        .variables()
-        .filter(|variable| matches!(&variable.name()[..], b"llvm.used" | b"llvm.compiler.used"));
-    lists.flat_map(Value::mentioned_globals).collect()
-}
-
-fn apply_roles(module: Module, roles: &HashMap<&[u8], Role>) {
-    let used = marked_used(module);
+fn apply_roles(module: IrModule, roles: &HashMap<&[u8], Role>) {
+    let used = module.marked_used();
     for global in module
         .globals()
         .into_iter()
         .filter(|global| !global.is_local())
     {
-        match (roles.get(&symbol_name(global)[..]), global.linkage()) {
+        let Some(role) = roles.get(&symbol_name(global)[..]) else {
+            continue;
+        };
+        match (role, global.linkage()) {
             // LLVM links these only where their own module uses them.
-            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE) => {
-                global.set_linkage(Linkage::WEAK)
-            }
-            (Some(Role::Export | Role::Share), Linkage::LINK_ONCE_ODR) => {
+            (Role::Export | Role::Share, Linkage::LINK_ONCE) => global.set_linkage(Linkage::WEAK),
+            (Role::Export | Role::Share, Linkage::LINK_ONCE_ODR) => {
                 global.set_linkage(Linkage::WEAK_ODR)
             }
-            (Some(Role::Private), _) if !used.contains(&global) => {
-                global.set_linkage(Linkage::INTERNAL)
-            }
-            (Some(Role::Discard), _) => discard(module, global),
-            (Some(Role::Import), Linkage::EXTERNAL_WEAK) => global.set_linkage(Linkage::EXTERNAL),
+            (Role::Private, _) if !used.contains(&global) => global.set_linkage(Linkage::INTERNAL),
+            (Role::Discard, _) => discard(module, global),
+            (Role::Import, Linkage::EXTERNAL_WEAK) => global.set_linkage(Linkage::EXTERNAL),
             // The lists of what is used may only hold named globals.
-            (Some(Role::Null), _) if !used.contains(&global) => {
-                global.replace_uses_with(global.null())
-            }
+            (Role::Null, _) if !used.contains(&global) => global.replace_uses_with(global.null()),
             _ => {}
         }
     }
 }
 
 /// Turns a definition into a reference to the one that prevails.
-fn discard(module: Module, global: Value) {
+fn discard(module: IrModule, global: Value) {
     let aliases: Vec<Value> = global
         .users()
         .into_iter()
         .filter(|user| user.is_alias())
         .collect();
-    if matches!(global.linkage(), Linkage::LINK_ONCE_ODR | Linkage::WEAK_ODR)
-        && aliases.is_empty()
-        && !global.is_alias()
-    {
+    let is_odr = matches!(global.linkage(), Linkage::LINK_ONCE_ODR | Linkage::WEAK_ODR);
+    if is_odr && aliases.is_empty() && !global.is_alias() {
         // The other is promised to be the same, so this one may still be inlined.
         return global.set_linkage(Linkage::AVAILABLE_EXTERNALLY);
     }
@@ -134,7 +152,7 @@ fn discard(module: Module, global: Value) {
     global.rename(&[&name[..], b"$replaced"].concat());
     global.set_linkage(Linkage::INTERNAL);
     global.replace_uses_with(module.declare_like(global, &name));
-    aliases
-        .into_iter()
-        .for_each(|alias| alias.set_last_operand(global));
+    for alias in aliases {
+        alias.set_last_operand(global);
+    }
 }

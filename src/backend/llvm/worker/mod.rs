@@ -4,41 +4,60 @@
 
 mod api;
 mod ir;
+mod machine;
 mod mend;
 mod merge;
 mod partition;
 
 pub use partition::Partition;
 
-use super::LtoSettings;
-use crate::base::error::{IoContext, Result, fail};
-use crate::base::parts;
-use crate::link::options::Emit;
+use super::Settings;
+use crate::backend::Emit;
+use crate::base::error::{IoContext, Result, fail, say};
+use crate::exec::Files;
 use crate::plan::Role;
-use ir::{Machine, Module};
+use ir::{Context, IrModule};
+use machine::Machine;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 pub const COMMAND: &str = "--internal-llvm";
+/// Starts the line that says which module is about to be read, in case LLVM dies of it.
+pub const READING: &str = "offload-link is reading: ";
+
+// The files of the job's directory.
+pub const REQUEST: &str = "request.json";
+pub const OUTPUT: &str = "output";
+pub const NOTES: &str = "notes.json";
+const KEPT_BITCODE: &str = "optimised.bc";
+
+pub fn module_name(number: usize) -> String {
+    format!("offload_module_{number}.bc")
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    pub settings: LtoSettings,
+    pub settings: Settings,
     pub task: Task,
+    /// Leave the optimised module in the directory, for `--save-temps`.
+    pub keeps_bitcode: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Link and optimise modules, given the role of each symbol of each.
-    Optimise { roles: Vec<Vec<Role>> },
+    Whole { roles: Vec<Vec<Role>> },
     /// Generate code for a part of an optimised module.
     Generate(Partition),
 }
 
-pub struct Reply {
-    /// If there are any, `output` is bitcode, and each is a task still to do.
+/// What comes back beside the output.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Notes {
+    /// If there are any, the output is bitcode, and each is a task still to do.
     pub partitions: Vec<Partition>,
-    pub output: Vec<u8>,
+    /// The local variables that are marked `used`, as the assembly spells them.
+    pub used: Vec<Vec<u8>>,
 }
 
 impl Request {
@@ -47,72 +66,106 @@ impl Request {
     }
 }
 
-impl Reply {
+impl Notes {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let [partitions, output] = parts::split(bytes)?[..] else {
-            return None;
-        };
-        Some(Self {
-            partitions: serde_json::from_slice(partitions).ok()?,
-            output: output.to_vec(),
-        })
+        serde_json::from_slice(bytes).ok()
     }
 }
 
+struct Worker<'a> {
+    request: Request,
+    directory: &'a Path,
+    context: Context,
+}
+
 pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
-    let [library, request, input, output] = arguments else {
+    let [library, path] = arguments else {
         return fail(format_args!("{COMMAND} is not for direct use"));
     };
-    let request = std::fs::read(request).cannot("read", request.as_ref())?;
-    let Request { settings, task } = serde_json::from_slice(&request).or_else(fail)?;
-    let input = crate::load::Files::default().open(input.as_ref())?.bytes;
+    let path = Path::new(path);
+    let request: Request =
+        serde_json::from_slice(&std::fs::read(path).cannot("read", path)?).or_else(fail)?;
     api::load(Path::new(library))?;
-    let machine = Machine::new(&settings)?;
-    let (partitions, result) = match task {
-        Task::Optimise { roles } => optimise(
-            &machine,
-            &settings,
-            &parts::split(input).unwrap_or_default(),
-            &roles,
-        )?,
-        Task::Generate(partition) => (
-            Vec::new(),
-            machine.assembly(partition.load(&machine, input)?)?,
-        ),
+    machine::start(&request.settings.arguments);
+    let directory = path.parent().unwrap_or(path);
+    let worker = Worker {
+        request,
+        directory,
+        context: Context::new(),
     };
-    let reply = parts::join(&[&serde_json::to_vec(&partitions).or_else(fail)?[..], result]);
-    std::fs::write(output, reply)
-        .or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))?;
+    let (output, notes) = worker.work()?;
+    worker.write(OUTPUT, output)?;
+    worker.write(NOTES, &serde_json::to_vec(&notes).or_else(fail)?)?;
     // LLVM's destructors would only cost time.
     signal_hook::low_level::exit(0)
 }
 
-fn optimise(
-    machine: &Machine,
-    settings: &LtoSettings,
-    modules: &[&'static [u8]],
-    roles: &[Vec<Role>],
-) -> Result<(Vec<Partition>, &'static [u8])> {
-    let module: Module = merge::merge(machine, modules, roles)?;
-    machine.run_passes(
-        module,
-        &format!("verify,{}", settings.pipeline()),
-        settings.debug_pass_manager,
-    )?;
-    if settings.emit == Some(Emit::Bitcode) {
-        return Ok((Vec::new(), module.bitcode()));
+impl Worker<'_> {
+    fn read(&self, name: &str) -> Result<&'static [u8]> {
+        Ok(Files::default().open(&self.directory.join(name))?.bytes)
     }
-    mend::call_math_library(module, settings);
-    mend::break_variable_cycles(module, &settings.id);
-    let partitions = if settings.emit.is_some() {
-        Vec::new()
-    } else {
-        partition::plan(module, settings.most_parts)
-    };
-    let output = if partitions.is_empty() {
-        machine.assembly(module)?
-    } else {
-        module.bitcode()
-    };
-    Ok((partitions, output))
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let written = std::fs::write(self.directory.join(name), bytes);
+        written.or_else(|error| fail(format_args!("cannot write a temporary file: {error}")))
+    }
+
+    /// Reads a module's declarations, and gives its bytes as well.
+    fn load(&self, number: usize) -> Result<(IrModule, &'static [u8])> {
+        let name = module_name(number);
+        say(format_args!("{READING}{name}"));
+        let bitcode = self.read(&name)?;
+        Ok((self.context.load_lazily(bitcode, &name)?, bitcode))
+    }
+
+    fn work(&self) -> Result<(&'static [u8], Notes)> {
+        match &self.request.task {
+            Task::Whole { roles } => {
+                let module = merge::merge(&self.context, roles, |number| self.load(number))?;
+                say(READING);
+                self.optimise(module)
+            }
+            Task::Generate(partition) => {
+                let (module, _) = self.load(0)?;
+                say(READING);
+                let machine = Machine::for_module(&self.request.settings, module)?;
+                partition.narrow(&machine, module)?;
+                Ok((machine.assembly(module)?, Notes::default()))
+            }
+        }
+    }
+
+    fn optimise(&self, module: IrModule) -> Result<(&'static [u8], Notes)> {
+        let settings = &self.request.settings;
+        let machine = Machine::for_module(settings, module)?;
+        if settings.has_earlier_constructors {
+            mend::forget_initial_values(module);
+        }
+        let pipeline = format!("verify,{}", settings.pipeline());
+        machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
+        if settings.emit == Some(Emit::Bitcode) {
+            return Ok((module.bitcode(), Notes::default()));
+        }
+        if self.request.keeps_bitcode {
+            self.write(KEPT_BITCODE, module.bitcode())?;
+        }
+        if mend::bypass_aliases_of_variables(module) {
+            machine.run_passes(module, "globaldce", false)?;
+        }
+        mend::call_math_library(module, settings);
+        mend::break_variable_cycles(module, &settings.id);
+        let mut notes = Notes {
+            used: mend::used_locals(module),
+            partitions: Vec::new(),
+        };
+        if settings.emit.is_none() {
+            notes.partitions = partition::plan(module, settings.most_parts);
+        }
+        let output = if notes.partitions.is_empty() {
+            machine.assembly(module)?
+        } else {
+            module.bitcode()
+        };
+        Ok((output, notes))
+    }
 }

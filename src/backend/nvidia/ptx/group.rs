@@ -11,7 +11,7 @@
 use super::limits::{Limit, Limits, takes_callers_limit};
 use super::split::{Splitting, weight};
 use super::tidy::is_constructor_entry;
-use crate::base::graph::{Partition, reachable};
+use crate::base::graph::{DisjointSets, reachable};
 use crate::format::cubin::is_driver_symbol;
 use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Linkage};
 use foldhash::HashSet;
@@ -64,7 +64,7 @@ impl<'a> Grouping<'a> {
 
     /// The live entities, less the copied ones, in groups that must not be cut.
     pub fn groups(&self) -> Vec<Vec<usize>> {
-        let mut partition = Partition::new(self.graph.entities.len());
+        let mut partition = DisjointSets::new(self.graph.entities.len());
         let mut join = |one: EntityId, other: EntityId| partition.join(one.index(), other.index());
         for &id in self.live {
             if self.stays_with_users(id) || self.has_one_owner(id) {

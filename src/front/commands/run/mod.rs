@@ -8,10 +8,9 @@ use crate::base::error::{Diagnostic, InputContext, IoContext, Result, fail, say}
 use crate::base::target::{Sm, Target};
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::on_path;
-use crate::exec::{Invocation, die_with_parent};
+use crate::exec::{Files, Invocation, die_with_parent};
 use crate::format::cubin::Cubin;
 use crate::format::{self, Format, SymbolKind, elf};
-use crate::load::Files;
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;

@@ -157,7 +157,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .note("COMPILER_PATH and CMake cannot hold such a path")
             .fail();
     }
-    let (toolkit, clang) = (Toolkit::all(&options)?.next(), Llvm::clang(&options.tools));
+    let (toolkit, clang) = (
+        Toolkit::all(&options.tools)?.next(),
+        Llvm::clang(&options.tools),
+    );
     let ourselves = std::env::current_exe().cannot("find", Path::new("offload-link"))?;
     tree.write(
         MARKER,

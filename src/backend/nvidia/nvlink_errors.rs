@@ -1,15 +1,15 @@
 //! Explains nvlink's errors out of the cubins that it was given.
 
-use super::{PLACES_SHOWN, quoted, readable, readable_lines, undefined};
-use crate::backend::nvidia::Piece;
-use crate::backend::nvidia::assemble::Context;
+use super::pieces::Piece;
+use crate::backend::messages::{PLACES_SHOWN, quoted, readable, readable_lines};
+use crate::backend::undefined::undefined;
 use crate::base::error::{Diagnostic, Error};
 use crate::base::graph::{reachable, shortest_path};
+use crate::exec::Failed;
 use crate::exec::tools::cuda::{Toolkit, version_name};
-use crate::exec::{Finished, Invocation};
 use crate::format::cubin::{Cubin, Graph, Node, Space};
 use crate::format::{SymbolKind, demangle};
-use crate::resolve::Selection;
+use crate::resolve::Program;
 use foldhash::HashMap;
 
 const VARIABLES_SHOWN: usize = 8;
@@ -19,53 +19,47 @@ type Place = (usize, usize);
 
 /// The graphs of all pieces, joined by their global names.
 struct Linked<'a> {
-    selection: &'a Selection<'a>,
+    program: &'a Program<'a>,
     graphs: Vec<(&'a Piece, Graph<'a>)>,
     definitions: HashMap<&'a [u8], Place>,
 }
 
-pub fn nvlink_failure(
-    context: Context,
-    toolkit: &Toolkit,
-    pieces: &[Piece],
-    invocation: &Invocation,
-    finished: &Finished,
-) -> Error {
-    let (text, linked) = (finished.text(), Linked::new(context.selection, pieces));
+pub fn explain(program: &Program, toolkit: &Toolkit, pieces: &[Piece], failed: &Failed) -> Error {
+    let linked = Linked::new(program, pieces);
     let mut problems: Vec<Diagnostic> = Vec::new();
-    for line in text
+    for line in failed
+        .messages
         .lines()
         .filter_map(|line| line.strip_prefix("nvlink error"))
     {
         let line = line.trim_start_matches([' ', ':']);
-        let problem = linked
-            .explain(line)
-            .unwrap_or_else(|| Diagnostic::new(readable(context.selection, line)));
-        problems.extend((!problems.contains(&problem)).then_some(problem));
+        let problem = linked.explain(line);
+        let problem = problem.unwrap_or_else(|| Diagnostic::new(readable(program, line)));
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
     }
     if problems.is_empty() {
-        let skew = toolkit
-            .version()
-            .and_then(|version| linked.version_skew(version, &toolkit.describe()));
-        problems.push(skew.unwrap_or_else(|| {
-            finished.failure(invocation, readable_lines(context.selection, &text))
-        }));
+        let version = toolkit.version();
+        let skew = version.and_then(|version| linked.version_skew(version, &toolkit.describe()));
+        problems
+            .push(skew.unwrap_or_else(|| failed.report(readable_lines(program, &failed.messages))));
     }
     Error::Reported(problems)
 }
 
 impl<'a> Linked<'a> {
-    fn new(selection: &'a Selection<'a>, pieces: &'a [Piece]) -> Self {
+    fn new(program: &'a Program<'a>, pieces: &'a [Piece]) -> Self {
         let graph = |piece: &'a Piece| {
             Some((
                 piece,
-                Cubin::parse(piece.cubin())
+                Cubin::parse(&piece.code)
                     .and_then(|cubin| cubin.graph())
                     .ok()?,
             ))
         };
         let mut linked = Self {
-            selection,
+            program,
             graphs: pieces.iter().filter_map(graph).collect(),
             definitions: HashMap::default(),
         };
@@ -120,17 +114,19 @@ impl<'a> Linked<'a> {
 
     /// The input that a node came from. In a unit, that is the first module with such a symbol.
     fn input(&self, place: Place) -> String {
-        let (node, objects) = (self.node(place), &self.graphs[place.0].0.objects);
+        let (node, modules) = (self.node(place), &self.graphs[place.0].0.modules);
         let name = crate::format::ptx::original_name(node.name);
-        let mut objects = objects.iter().map(|index| &self.selection.objects[*index]);
-        let bearer = objects.clone().find(|object| {
-            object
+        let mut modules = modules
+            .iter()
+            .map(|index| &self.program.loaded.device[*index]);
+        let bearer = modules.clone().find(|module| {
+            module
                 .symbol(name)
                 .is_some_and(|symbol| symbol.is_defined() == node.defined)
         });
         bearer
-            .or_else(|| objects.next())
-            .map(|object| object.name().to_string())
+            .or_else(|| modules.next())
+            .map(|module| module.name().to_string())
             .unwrap_or_default()
     }
 
@@ -138,13 +134,14 @@ impl<'a> Linked<'a> {
         let names: Vec<&str> = quoted(line).collect();
         let says = |words: &str| line.contains(words);
         Some(match names[..] {
-            [name, ..] if says("Undefined reference") => undefined(self.selection, name.as_bytes()),
+            [name, ..] if says("Undefined reference") => undefined(self.program, name.as_bytes()),
             [name, ..] if says("Prototype doesn't match") => {
                 self.both_sides("prototypes", name, |node| node.prototype.map(prototype))
             }
             [name, ..] if says("Size doesn't match") => {
                 self.both_sides("sizes", name, |node| Some(format!("{} bytes", node.size)))
             }
+            [_, ..] if says("not declared __global__") => self.kernel_declared_as_function()?,
             [kernel, callee, ..] if says("with max regcount") => {
                 self.register_limit(line, kernel, callee)?
             }
@@ -213,6 +210,31 @@ impl<'a> Linked<'a> {
         ))
         .some_notes(1 + PLACES_SHOWN, shown.by_ref().map(note))
         .note("make every declaration match the definition")
+    }
+
+    /// nvlink's own message has the name demangled, and no file.
+    fn kernel_declared_as_function(&self) -> Option<Diagnostic> {
+        let is_kernel = |place: Place| self.node(place).kind == Some(SymbolKind::Kernel);
+        let declaration = self
+            .places()
+            .find(|place| !is_kernel(*place) && is_kernel(self.resolve(*place)))?;
+        let name = demangle(self.node(declaration).name);
+        let problem = Diagnostic::new(format_args!(
+            "kernel {name} is declared as a plain function"
+        ))
+        .note(format_args!(
+            "{} defines it as a kernel",
+            self.input(self.resolve(declaration))
+        ))
+        .note(format_args!(
+            "{} declares it, as clang does with another file's kernel",
+            self.input(declaration)
+        ));
+        Some(
+            problem.note(
+                "compile both with -foffload-lto, or launch it from the file that defines it",
+            ),
+        )
     }
 
     fn register_limit(&self, line: &str, kernel: &'a str, callee: &'a str) -> Option<Diagnostic> {
@@ -285,11 +307,11 @@ impl<'a> Linked<'a> {
     }
 
     fn version_skew(&self, version: u32, toolkit: &str) -> Option<Diagnostic> {
-        let made_by = |piece: &Piece| Some(Cubin::parse(piece.cubin()).ok()?.provenance()?.toolkit);
+        let made_by = |piece: &Piece| Some(Cubin::parse(&piece.code).ok()?.provenance()?.toolkit);
         let (piece, newer) = self.graphs.iter().find_map(|(piece, _)| {
             Some((piece, made_by(piece).filter(|made_by| *made_by > version)?))
         })?;
-        let name = self.selection.objects[piece.objects[0]].name();
+        let name = self.program.loaded.device[piece.modules[0]].name();
         Some(
             Diagnostic::new(format_args!(
                 "{name} was built by {}, which is newer than this nvlink",

@@ -2,9 +2,9 @@
 //!
 //! Mappings are never unmapped: every later phase borrows from them until the process ends.
 
+use super::Stamp;
 use crate::base::error::{Diagnostic, IoContext, Result, fail};
 use crate::base::memory;
-use crate::exec::Stamp;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
@@ -16,6 +16,18 @@ pub struct File {
     pub bytes: &'static [u8],
     /// `None` for a pipe.
     pub stamp: Option<Stamp>,
+}
+
+impl File {
+    /// What was made from a file that changed may mix its old and new contents.
+    pub fn is_unchanged(&self) -> bool {
+        self.stamp.is_none() || Stamp::of(self.path) == self.stamp
+    }
+
+    /// Whether a tool could read these bytes by this file's path.
+    pub fn holds_exactly(&self, bytes: &[u8]) -> bool {
+        self.stamp.is_some() && std::ptr::eq(self.bytes, bytes)
+    }
 }
 
 #[derive(Default)]
@@ -88,13 +100,8 @@ impl Files {
         })
     }
 
-    /// What was made from a file that changed may mix its old and new contents.
     pub fn check_unchanged(&self) -> Result<()> {
-        match self
-            .all()
-            .iter()
-            .find(|file| file.stamp.is_some() && Stamp::of(file.path) != file.stamp)
-        {
+        match self.all().iter().find(|file| !file.is_unchanged()) {
             Some(file) => fail(format_args!(
                 "{} changed during the link",
                 file.path.display()

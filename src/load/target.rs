@@ -1,30 +1,13 @@
-//! Works out what a command line links for.
+//! Works out from the inputs what a link is for.
 
+use super::{Entry, Inputs, Name};
 use crate::base::error::{Diagnostic, InputContext, Result, list};
 use crate::base::target::{Sm, Target, Vendor};
 use crate::format::{self, Format};
-use crate::link::options::Options;
-use crate::load::{Entry, Files, Inputs, Name};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// For a link with no device code at all. Both CUDA 12 and 13 have it.
 const PLACEHOLDER: Target = Target::Nvptx(Sm::plain(75));
-
-pub fn targets(options: &Options, files: &Files) -> Result<Vec<Target>> {
-    let given = &options.targets;
-    if !given.several.is_empty() {
-        return Ok(given.several.clone());
-    }
-    let target = match given.single.as_ref().or(given.cpu.as_ref()) {
-        Some(target) => target.clone(),
-        None => infer(options, &Inputs::open(options, None, files)?)?,
-    };
-    // clang passes a target ID's features apart from its processor.
-    Ok(vec![match target {
-        Target::Amdgpu(id) => Target::Amdgpu(id.with_features(&options.lto.features.join(","))),
-        other => other,
-    }])
-}
 
 /// One build of one input.
 struct Evidence {
@@ -73,17 +56,14 @@ fn listing<K: Ord + std::fmt::Display>(groups: impl Iterator<Item = (K, Name)>) 
 }
 
 /// The objects decide. Libraries, which may serve several targets, count only if those say nothing.
-fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
+pub fn infer(inputs: &Inputs, vendor: Option<Vendor>) -> Result<Target> {
     let is_object = |entry: &&Entry| entry.name.member.is_none() && !entry.lazy;
-    let mut evidence = gather(
-        inputs.entries.iter().filter(is_object),
-        options.targets.vendor,
-    )?;
+    let mut evidence = gather(inputs.entries.iter().filter(is_object), vendor)?;
     let vendors: BTreeSet<Vendor> = evidence.iter().map(|found| found.format.vendor()).collect();
     if vendors.len() < 2 && evidence.iter().all(|found| found.target.is_none()) {
         evidence.extend(gather(
             inputs.entries.iter().filter(|entry| !is_object(entry)),
-            options.targets.vendor.or(vendors.first().copied()),
+            vendor.or(vendors.first().copied()),
         )?);
     }
     let vendors = listing(
@@ -134,7 +114,7 @@ fn infer(options: &Options, inputs: &Inputs) -> Result<Target> {
                 .note("give one with -arch")
                 .fail()
         }
-        (None, None) => match options.targets.vendor {
+        (None, None) => match vendor {
             Some(Vendor::Spirv) => Ok(Target::Spirv),
             Some(Vendor::Amd) => Diagnostic::new("no input names an AMDGPU processor")
                 .note("give one with -arch")

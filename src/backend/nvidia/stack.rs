@@ -1,13 +1,13 @@
 //! Folds nvlink's warnings about stack sizes into one that names the cause.
 
-use super::{PLACES_SHOWN, with_input};
+use crate::backend::messages::PLACES_SHOWN;
 use crate::base::error::{Diagnostic, list};
 use crate::base::graph::{reachable, shortest_path};
 use crate::format::cubin::{Cubin, Graph};
 use crate::format::demangle;
-use crate::resolve::Selection;
+use crate::resolve::Program;
 
-pub fn explain(selection: &Selection, image: &[u8], kernels: &[&str]) -> Option<Diagnostic> {
+pub fn explain(program: &Program, image: &[u8], kernels: &[&str]) -> Option<Diagnostic> {
     let mut kernels = kernels.to_vec();
     kernels.sort_unstable();
     let shown = list(
@@ -27,8 +27,10 @@ pub fn explain(selection: &Selection, image: &[u8], kernels: &[&str]) -> Option<
             .iter()
             .take(PLACES_SHOWN)
             .filter_map(|kernel| graph.find(kernel.as_bytes()));
-        for cause in starts.filter_map(|start| cause(selection, &graph, start)) {
-            causes.extend((!causes.contains(&cause)).then_some(cause));
+        for cause in starts.filter_map(|start| cause(program, &graph, start)) {
+            if !causes.contains(&cause) {
+                causes.push(cause);
+            }
         }
     }
     let warning = Diagnostic::new(format_args!(
@@ -38,7 +40,7 @@ pub fn explain(selection: &Selection, image: &[u8], kernels: &[&str]) -> Option<
     Some(warning.note("set the stack limit at run time; --suppress-stack-size-warning hides this"))
 }
 
-fn cause(selection: &Selection, graph: &Graph, kernel: usize) -> Option<String> {
+fn cause(program: &Program, graph: &Graph, kernel: usize) -> Option<String> {
     let calls = |node: &usize| graph.nodes[*node].calls.iter().copied();
     let is_recursive = |node: &usize| reachable(calls(node), calls).contains(node);
     let (path, fault) = match shortest_path(kernel, calls, is_recursive) {
@@ -59,6 +61,14 @@ fn cause(selection: &Selection, graph: &Graph, kernel: usize) -> Option<String> 
     };
     Some(format!(
         "{} {fault}{route}",
-        with_input(selection, graph.nodes[*path.last()?].name)
+        with_input(program, graph.nodes[*path.last()?].name)
     ))
+}
+
+/// "name in lib.a(member.o)", where the input is known.
+fn with_input(program: &Program, name: &[u8]) -> String {
+    match program.definer(crate::format::ptx::original_name(name)) {
+        Some(module) => format!("{} in {}", demangle(name), module.name()),
+        None => demangle(name),
+    }
 }

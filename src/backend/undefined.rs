@@ -1,16 +1,16 @@
 //! Undefined symbols: who wants one, and where it almost is.
 
-use super::PLACES_SHOWN;
-use crate::base::error::Diagnostic;
+use super::messages::PLACES_SHOWN;
+use crate::base::error::{Diagnostic, list};
 use crate::format::{FileKind, Symbol, demangle, host};
 use crate::load::Entry;
-use crate::resolve::{Candidate, Selection};
+use crate::resolve::Program;
 
-pub fn undefined(selection: &Selection, name: &[u8]) -> Diagnostic {
-    let referrers: Vec<_> = selection
+pub fn undefined(program: &Program, name: &[u8]) -> Diagnostic {
+    let referrers: Vec<_> = program
         .chosen()
-        .filter(|(_, object)| object.symbol(name).is_some())
-        .map(|(_, object)| object.name())
+        .filter(|(_, module)| module.symbol(name).is_some())
+        .map(|(_, module)| module.name())
         .collect();
     let problem = Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)));
     let problem = match referrers[..] {
@@ -24,54 +24,61 @@ pub fn undefined(selection: &Selection, name: &[u8]) -> Diagnostic {
                 .map(|referrer| format!("referenced by {referrer}")),
         ),
     };
-    let near_miss = in_another_image(selection, name)
-        .or_else(|| for_another_target(selection, name))
-        .or_else(|| in_host_files(selection, name))
-        .or_else(|| under_another_name(selection, name))
+    let near_miss = in_another_image(program, name)
+        .or_else(|| for_another_target(program, name))
+        .or_else(|| in_host_files(program, name))
+        .or_else(|| under_another_name(program, name))
         .or_else(|| {
             name.starts_with(b"__cudaCDP")
                 .then(|| vec!["dynamic parallelism needs -lcudadevrt".to_owned()])
         });
-    problem.notes(near_miss.unwrap_or_default())
+    let missing = program.loaded.missing_libraries.iter();
+    let missing = list(missing.map(|library| format!("-l{}", library.name.display())));
+    match near_miss {
+        Some(notes) => problem.notes(notes),
+        None if missing.is_empty() => problem,
+        None => problem.note(format_args!("no -L directory has {missing}")),
+    }
 }
 
-fn in_another_image(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
-    let mut definers = selection
-        .objects
+fn in_another_image(program: &Program, name: &[u8]) -> Option<Vec<String>> {
+    let mut definers = program
+        .loaded
+        .device
         .iter()
-        .filter(|object| object.defines(name));
-    let (object, link) =
-        definers.find_map(|object| Some((object, selection.covered.by(object)?)))?;
+        .filter(|module| module.defines(name));
+    let (module, link) = definers.find_map(|module| Some((module, program.covered.by(module)?)))?;
     Some(vec![
         format!(
             "{} defines it, but {link} has linked that into another device image",
-            object.name()
+            module.name()
         ),
         format!("leave {link} out, so that all the objects are linked together"),
     ])
 }
 
-fn for_another_target(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
-    let object = selection
-        .objects
+fn for_another_target(program: &Program, name: &[u8]) -> Option<Vec<String>> {
+    let module = program
+        .loaded
+        .device
         .iter()
-        .find(|object| object.defines(name) && !object.fits())?;
+        .find(|module| module.defines(name) && !module.fits())?;
     Some(vec![
         format!(
             "{} defines it for {}, but this link targets {}",
-            object.name(),
-            object.offers(),
-            selection.target
+            module.name(),
+            module.offers(),
+            program.target
         ),
         format!(
             "rebuild {} for {}",
-            object.name().path.display(),
-            selection.target
+            module.name().path.display(),
+            program.target
         ),
     ])
 }
 
-fn in_host_files(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+fn in_host_files(program: &Program, name: &[u8]) -> Option<Vec<String>> {
     let is_among = |symbols: Vec<Symbol>| {
         symbols
             .iter()
@@ -89,7 +96,8 @@ fn in_host_files(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
                 .is_ok_and(|bytes| build.format.symbols(&bytes).is_ok_and(is_among))
         })
     };
-    if let Some((library, _)) = selection
+    if let Some((library, _)) = program
+        .loaded
         .other
         .iter()
         .find(|(entry, kind)| *kind == FileKind::HostImage && has_device_code(entry))
@@ -102,7 +110,8 @@ fn in_host_files(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
             "link its objects or a static library instead".to_owned(),
         ]);
     }
-    let (entry, _) = selection
+    let (entry, _) = program
+        .loaded
         .other
         .iter()
         .find(|(entry, _)| host::symbols(entry.bytes).is_ok_and(is_among))?;
@@ -114,7 +123,7 @@ fn in_host_files(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
 }
 
 /// The same function with other linkage or other parameters.
-fn under_another_name(selection: &Selection, name: &[u8]) -> Option<Vec<String>> {
+fn under_another_name(program: &Program, name: &[u8]) -> Option<Vec<String>> {
     let plain_name = |symbol: &[u8]| {
         demangle(symbol)
             .split('(')
@@ -130,17 +139,18 @@ fn under_another_name(selection: &Selection, name: &[u8]) -> Option<Vec<String>>
             && finder.find(symbol.name).is_some()
             && plain_name(symbol.name) == wanted
     };
-    let (object, symbol) = selection
-        .objects
+    let (module, symbol) = program
+        .loaded
+        .device
         .iter()
-        .find_map(|object| Some((object, object.symbols.iter().find(is_alike)?)))?;
+        .find_map(|module| Some((module, module.symbols.iter().find(is_alike)?)))?;
     let advice = match (name.starts_with(b"_Z"), symbol.name.starts_with(b"_Z")) {
         (true, false) => "that one has C linkage: declare it extern \"C\" where it is used",
         (false, true) => "that one has C++ linkage: define it extern \"C\"",
         _ => "the declaration and the definition have different parameters",
     };
     Some(vec![
-        format!("{} defines {}", object.name(), demangle(symbol.name)),
+        format!("{} defines {}", module.name(), demangle(symbol.name)),
         advice.to_owned(),
     ])
 }

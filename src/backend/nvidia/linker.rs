@@ -1,0 +1,314 @@
+//! Carries out the plan's steps, and gives what they make to nvlink.
+
+use super::assemble::{Assembler, Source};
+use super::fatbinary::{self, Purpose};
+use super::lto::{Emitter, Lto};
+use super::nvlink::Nvlink;
+use super::pieces::{self, Piece};
+use super::ptxas::{self, Assembled, Ptxas};
+use super::{driver_calls, ptx};
+use crate::backend::{Context, Linker, Outcome, Settings, messages};
+use crate::base::digest::Key;
+use crate::base::error::{Diagnostic, InputContext, Result};
+use crate::base::ids::ModuleId;
+use crate::base::target::Sm;
+use crate::base::timeline;
+use crate::exec::tools::{Tool, ToolPaths, on_path};
+use crate::format::ptx::Graph;
+use crate::format::{Format, Rebinding, fatbin};
+use crate::load::Module;
+use crate::plan::{Exports, Plan, Rules, Step, Treatment, stable_id};
+use std::path::PathBuf;
+
+/// Work is divided for this many cores. The machine must not decide it, or the image would depend
+/// on the machine.
+pub const CORES_PLANNED_FOR: usize = 16;
+
+pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
+    if context.settings.lto.emit.is_some() {
+        return Ok(Box::new(Emitter::find(sm, context, paths)?));
+    }
+    let nvlink = Nvlink::find(sm, context, paths)?;
+    let needs = |wanted: Treatment| {
+        let mut modules = context.program.member_modules();
+        modules.any(|module| treatment(module, context.settings) == wanted)
+    };
+    let mut linker = CubinLinker {
+        sm,
+        nvlink,
+        lto: None,
+        fatbinary: None,
+        launcher: None,
+    };
+    if needs(Treatment::Optimise) {
+        linker.lto = Some(Lto::find(sm, context, paths)?);
+    }
+    if needs(Treatment::Assemble) {
+        linker.fatbinary = Some(fatbinary::find(&linker.nvlink.toolkit)?);
+    }
+    if let Some(name) = &paths.launcher {
+        let missing =
+            || Diagnostic::new(format_args!("--launcher: cannot find {}", name.display()));
+        linker.launcher = Some(on_path(name).ok_or_else(missing)?);
+    }
+    Ok(Box::new(linker))
+}
+
+fn treatment(module: &Module, settings: &Settings) -> Treatment {
+    let nvcc = &settings.nvcc;
+    if module.registration().is_some() {
+        // Under -dlto, nvlink compiles PTX along with the LTO-IR.
+        let is_ours = module.fits() && !nvcc.device_lto && !nvcc.only_registers;
+        let assembles = is_ours && module.format == Format::Ptx;
+        return if assembles {
+            Treatment::Assemble
+        } else {
+            Treatment::Forward
+        };
+    }
+    match module.format {
+        _ if nvcc.only_registers => Treatment::Omit,
+        Format::Bitcode(_) => Treatment::Optimise,
+        Format::Ptx => Treatment::AssembleLive,
+        _ => Treatment::Forward,
+    }
+}
+
+pub fn plan<'a>(context: Context<'a>) -> Result<Plan<'a>> {
+    let settings = context.settings;
+    let exports = if settings.relocatable {
+        Exports::Everything
+    } else if settings.lto.exports_only_roots {
+        Exports::Roots
+    } else if settings.lto.emit.is_some() {
+        Exports::Visible
+    } else {
+        Exports::Variables
+    };
+    let rules = Rules {
+        treatment: &|module| treatment(module, settings),
+        exports,
+        keeps_dead_code: settings.debug,
+    };
+    timeline::time("plan", || {
+        Plan::new(context.program, &rules, &context.executor.session.slots)
+    })
+}
+
+struct CubinLinker {
+    sm: Sm,
+    nvlink: Nvlink,
+    /// If there is bitcode.
+    lto: Option<Lto>,
+    /// If nvcc's objects have to be assembled, and packed again.
+    fatbinary: Option<Tool>,
+    launcher: Option<PathBuf>,
+}
+
+/// What one step gives.
+#[derive(Default)]
+pub struct StepOutput {
+    pub pieces: Vec<Piece>,
+    pub messages: String,
+    pub late_symbols: Vec<Vec<u8>>,
+}
+
+impl StepOutput {
+    pub fn assembled(
+        context: Context,
+        plan: &Plan,
+        modules: &[ModuleId],
+        assembled: Assembled,
+    ) -> Result<Self> {
+        let program = context.program;
+        let rebindings = plan.rebindings.of(modules);
+        let piece = |cubin| Piece::cubin(cubin, modules, &rebindings);
+        let pieces = assembled
+            .cubins
+            .into_iter()
+            .map(piece)
+            .collect::<Result<_, _>>();
+        let name = messages::file_name(program, modules, 0, "ptx");
+        Ok(Self {
+            pieces: pieces.in_file(messages::subject(program, modules))?,
+            messages: assembled.messages.replace(ptxas::INPUT, &name),
+            late_symbols: Vec::new(),
+        })
+    }
+}
+
+impl Linker for CubinLinker {
+    fn identify(&self, context: Context, key: Key) -> Key {
+        let mut key = self.nvlink.identify(context, key).with(&self.fatbinary);
+        if context
+            .program
+            .chosen()
+            .any(|(_, module)| module.format != Format::Cubin)
+        {
+            key = key.with(self.nvlink.toolkit.ptxas().ok());
+        }
+        key.with(self.lto.as_ref().map(|lto| &lto.engine))
+    }
+
+    fn link(&self, context: Context) -> Result<Outcome> {
+        let plan = plan(context)?;
+        let mut all = StepOutput::default();
+        for output in self.run_steps(context, &plan)? {
+            all.pieces.extend(output.pieces);
+            all.messages += &output.messages;
+            all.late_symbols.extend(output.late_symbols);
+        }
+        if !all.late_symbols.is_empty() {
+            return Ok(Outcome::Needs(all.late_symbols));
+        }
+        for (number, piece) in all.pieces.iter_mut().enumerate() {
+            piece.file_name =
+                messages::file_name(context.program, &piece.modules, number, piece.suffix);
+        }
+        let mut product = self.nvlink.link(context, &all.pieces)?;
+        product.messages.insert_str(0, &all.messages);
+        if context.executor.is_dry_run() || !context.settings.makes_image() {
+            return Ok(Outcome::Linked(product));
+        }
+        if context.settings.relocatable {
+            // A later link may still override what won this one.
+            let weak = plan
+                .rebindings
+                .strengthened()
+                .map(|name| (name, Rebinding::Weak))
+                .collect();
+            product.image = pieces::rebound(product.image.into(), &weak)
+                .in_file(context.name)?
+                .into();
+        } else {
+            driver_calls::check(context.program, &product.image)?;
+        }
+        Ok(Outcome::Linked(product))
+    }
+}
+
+impl CubinLinker {
+    fn run_steps(&self, context: Context, plan: &Plan) -> Result<Vec<StepOutput>> {
+        let run = |step: &Step| self.run_step(context, plan, step);
+        if plan
+            .steps
+            .iter()
+            .all(|step| matches!(step, Step::Forward(_)))
+        {
+            return plan.steps.iter().map(run).collect();
+        }
+        let size = |id: &ModuleId| context.program.module(*id).bytes.len();
+        let weight = |step: &Step| step.modules().iter().map(size).sum();
+        context
+            .executor
+            .session
+            .slots
+            .each(&plan.steps, weight, run)
+    }
+
+    fn run_step(&self, context: Context, plan: &Plan, step: &Step) -> Result<StepOutput> {
+        let (first, module) = (step.modules()[0], context.program.module(step.modules()[0]));
+        if let Step::Forward(_) = step {
+            let piece = Piece::forwarded(self.sm, first, module, &plan.rebindings.of(&[first]))?;
+            return Ok(StepOutput {
+                pieces: vec![piece],
+                ..StepOutput::default()
+            });
+        }
+        let subject = messages::subject(context.program, step.modules());
+        let assembler = Assembler {
+            context,
+            ptxas: self.ptxas(context, module),
+            subject: &subject,
+        };
+        match (step, &self.lto) {
+            (Step::Optimise(modules), Some(lto)) => lto.compile(&assembler, plan, modules),
+            _ if module.registration().is_some() => {
+                self.assemble_registered(&assembler, plan, first)
+            }
+            _ => assemble_live(&assembler, plan, first),
+        }
+    }
+
+    fn ptxas(&self, context: Context, module: &Module) -> Ptxas<'_> {
+        let level = if module.is_bitcode() {
+            context.settings.lto.level
+        } else {
+            None
+        };
+        let recorded = module.build().map_or(&b""[..], |build| build.ptxas_options);
+        Ptxas {
+            toolkit: &self.nvlink.toolkit,
+            launcher: self.launcher.as_deref(),
+            options: ptxas::Options::new(self.sm, context.settings, level, recorded),
+        }
+    }
+
+    /// An nvcc object's PTX is assembled just as nvlink would have it.
+    fn assemble_registered(
+        &self,
+        assembler: &Assembler,
+        plan: &Plan,
+        id: ModuleId,
+    ) -> Result<StepOutput> {
+        let (context, module) = (assembler.context, assembler.context.program.module(id));
+        let mut output =
+            StepOutput::assembled(context, plan, &[id], assembler.whole(module.bytes)?)?;
+        if let (Some(piece), Some(nvcc), Some(tool)) =
+            (output.pieces.pop(), module.nvcc(), &self.fatbinary)
+        {
+            let cubins = [(self.sm, &piece.code[..])];
+            let packed = fatbinary::pack(context.executor, tool, &cubins, Purpose::Relocatable)?;
+            if !context.executor.is_dry_run() {
+                let carried = fatbin::entries(&packed)
+                    .and_then(|entries| Piece::registered(id, nvcc, entries, piece.code));
+                output.pieces.push(carried.in_file(module.name())?);
+            }
+        }
+        Ok(output)
+    }
+}
+
+fn assemble_live(assembler: &Assembler, plan: &Plan, id: ModuleId) -> Result<StepOutput> {
+    let (context, program) = (assembler.context, assembler.context.program);
+    let module = program.module(id);
+    let graph = Graph::parse(&[module.bytes]).in_file(module.name())?;
+    let is_ptx = |module: &&Module| module.format == Format::Ptx;
+    let total: usize = program
+        .member_modules()
+        .filter(is_ptx)
+        .map(|module| module.bytes.len())
+        .sum();
+    let source = Source {
+        graph: &graph,
+        text: Some(module.bytes),
+        is_users: true,
+        id: &shard_id(context, plan, &[id]),
+        is_needed: &|name| plan.graph.is_live(id, name),
+        is_superseded: &|name| !program.symbols.prevails(id, name),
+        keeps_name: &ptx::is_source_name,
+        // A duplicate definition is made local, which only the callers in its own cubin can follow.
+        may_split: program
+            .symbols
+            .duplicates
+            .iter()
+            .all(|(_, loser)| *loser != id),
+        // Its share of the cores, as a power of two, which stays the same under most edits.
+        cores: (CORES_PLANNED_FOR * module.bytes.len())
+            .div_ceil(total)
+            .next_power_of_two(),
+    };
+    StepOutput::assembled(context, plan, &[id], assembler.in_shards(&source)?)
+}
+
+/// One fixed id for the first step lets the programs of a test suite share shards.
+pub fn shard_id(context: Context, plan: &Plan, modules: &[ModuleId]) -> String {
+    let first = plan
+        .steps
+        .iter()
+        .find(|step| !matches!(step, Step::Forward(_)));
+    if first.is_some_and(|step| step.modules() == modules) && !context.settings.relocatable {
+        return "0".to_owned();
+    }
+    stable_id(context.program, modules)
+}

@@ -1,0 +1,198 @@
+//! Bitcode to PTX: what LLVM has to be told for NVPTX, and what becomes of its output.
+
+use super::assemble::{Assembler, Source};
+use super::linker::{self, CORES_PLANNED_FOR, StepOutput, shard_id};
+use super::ptx::{is_source_name, tidy_llvm_output};
+use crate::backend::llvm::{self, Engine, Optimised};
+use crate::backend::{Context, Emit, Linker, Outcome, Product, messages};
+use crate::base::digest::Key;
+use crate::base::error::{InputContext, Result, fail};
+use crate::base::ids::ModuleId;
+use crate::base::target::Sm;
+use crate::exec::tools::ToolPaths;
+use crate::format::ptx::Graph;
+use crate::plan::{Plan, stable_id};
+use crate::resolve::Program;
+use std::borrow::Cow;
+
+/// Each constructor is listed by a variable: this, its name, an id, and its priority.
+const CONSTRUCTOR_PREFIX: &[u8] = b"__init_array_object_";
+const DEFAULT_PRIORITY: &[u8] = b"_65535";
+
+pub struct Lto {
+    sm: Sm,
+    pub engine: Engine,
+}
+
+impl Lto {
+    pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Self> {
+        Ok(Self {
+            sm,
+            engine: Engine::find(context, paths)?,
+        })
+    }
+
+    /// `id` sets the names that LLVM generates apart from those of other jobs.
+    fn settings(&self, context: Context, id: &str) -> Result<llvm::Settings> {
+        let mut settings = llvm::Settings::new(&context.settings.lto, self.sm.to_string(), id);
+        let version = self.ptx_version(context)?;
+        settings
+            .features
+            .retain(|feature| !feature.starts_with("+ptx"));
+        settings.features.push(format!("+ptx{version}"));
+        // Only LLVM's tools know this option; the back end has one of its own to that effect.
+        settings
+            .arguments
+            .retain(|word| !matches!(word.trim_start_matches('-'), "fp-contract=on"));
+        for word in &mut settings.arguments {
+            if word.trim_start_matches('-') == "fp-contract=fast" {
+                *word = "-nvptx-fma-level=2".into();
+            }
+        }
+        settings.set_default("nvptx-lower-global-ctor-dtor-id", id);
+        if self.engine.version == Some(19) {
+            settings.set_default("nvptx-lower-global-ctor-dtor", "true");
+        }
+        settings.has_earlier_constructors = has_prioritised_constructors(context.program);
+        Ok(settings)
+    }
+
+    /// clang asks for PTX 4.2 when it finds no toolkit, which no current architecture allows.
+    fn ptx_version(&self, context: Context) -> Result<u32> {
+        const NEWEST_OF_LLVM_19: u32 = 85;
+        let features = context.settings.lto.features.iter();
+        let asked = features.filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
+        let mut version = asked.fold(self.sm.minimum_ptx(), u32::max);
+        for (_, module) in context.program.bitcode() {
+            version = version.max(module.description()?.ptx_version.unwrap_or(0));
+        }
+        // LLVM ignores a version that it does not know, and then writes one far too old.
+        if self.engine.version == Some(19) {
+            version = version.min(NEWEST_OF_LLVM_19);
+        }
+        Ok(version)
+    }
+
+    fn optimise(&self, context: Context, plan: &Plan, modules: &[ModuleId]) -> Result<Optimised> {
+        let mut settings = self.settings(context, &stable_id(context.program, modules))?;
+        settings.most_parts = CORES_PLANNED_FOR;
+        let mut optimised = self
+            .engine
+            .optimise_whole(context, &settings, &plan.roles)?;
+        if settings.emit != Some(Emit::Bitcode) {
+            for part in &mut optimised.parts {
+                if let Cow::Owned(tidy) = tidy_llvm_output(part).in_file("LLVM's output")? {
+                    *part = tidy;
+                }
+            }
+        }
+        Ok(optimised)
+    }
+
+    pub fn compile(
+        &self,
+        assembler: &Assembler,
+        plan: &Plan,
+        modules: &[ModuleId],
+    ) -> Result<StepOutput> {
+        let context = assembler.context;
+        let optimised = self.optimise(context, plan, modules)?;
+        let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
+        if parts.is_empty() {
+            return StepOutput::assembled(context, plan, modules, assembler.unknown()?);
+        }
+        let graph = Graph::parse(&parts)
+            .in_file(format_args!("LLVM's output for {}", assembler.subject))?;
+        let late_symbols = plan.late_symbols(context.program, imports(&graph));
+        if !late_symbols.is_empty() {
+            return Ok(StepOutput {
+                late_symbols,
+                ..StepOutput::default()
+            });
+        }
+        let source = Source {
+            graph: &graph,
+            text: if let [text] = parts[..] {
+                Some(text)
+            } else {
+                None
+            },
+            is_users: false,
+            id: &shard_id(context, plan, modules),
+            is_needed: &|_| true,
+            is_superseded: &|_| false,
+            keeps_name: &|name| match &optimised.used {
+                Some(used) => used.iter().any(|used| used == name),
+                None => is_source_name(name),
+            },
+            may_split: true,
+            cores: CORES_PLANNED_FOR,
+        };
+        let mut output =
+            StepOutput::assembled(context, plan, modules, assembler.in_shards(&source)?)?;
+        output.messages.insert_str(0, &optimised.messages);
+        Ok(output)
+    }
+}
+
+fn imports<'a>(graph: &Graph<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let items = graph.entities.iter().map(|entity| &entity.item);
+    items.filter(|item| !item.defined).map(|item| item.name)
+}
+
+/// Whether compiled code has a constructor that must run before some of the bitcode's.
+fn has_prioritised_constructors(program: &Program) -> bool {
+    let compiled = program.chosen().filter(|(_, module)| !module.is_bitcode());
+    let mut names = compiled
+        .flat_map(|(_, module)| module.definitions())
+        .map(|symbol| symbol.name);
+    names.any(|name| name.starts_with(CONSTRUCTOR_PREFIX) && !name.ends_with(DEFAULT_PRIORITY))
+}
+
+/// `--lto-emit-llvm`, `--lto-emit-asm` and rustc end the link after LTO, which needs no CUDA.
+pub struct Emitter(Lto);
+
+impl Emitter {
+    pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Self> {
+        let program = context.program;
+        if program.bitcode().next().is_none() {
+            return fail("there is no bitcode to write out: compile with -flto");
+        }
+        if context.settings.lto.exports_only_roots
+            && let Some((_, module)) = program.chosen().find(|(_, module)| !module.is_bitcode())
+        {
+            return fail(format_args!(
+                "{} is {}, but rustc's PTX output can be made only from bitcode",
+                module.name(),
+                module.format.name()
+            ));
+        }
+        Lto::find(sm, context, paths).map(Self)
+    }
+}
+
+impl Linker for Emitter {
+    fn identify(&self, _: Context, key: Key) -> Key {
+        key.with(&self.0.engine)
+    }
+
+    fn link(&self, context: Context) -> Result<Outcome> {
+        let (program, plan) = (context.program, linker::plan(context)?);
+        let modules: Vec<ModuleId> = program.bitcode().map(|(id, _)| id).collect();
+        let optimised = self.0.optimise(context, &plan, &modules)?;
+        let image = optimised.parts.concat();
+        if context.settings.lto.emit == Some(Emit::Assembly) && !image.is_empty() {
+            let subject = format!("LLVM's output for {}", messages::subject(program, &modules));
+            let late =
+                plan.late_symbols(program, imports(&Graph::parse(&[&image]).in_file(subject)?));
+            if !late.is_empty() {
+                return Ok(Outcome::Needs(late));
+            }
+        }
+        Ok(Outcome::Linked(Product {
+            image,
+            messages: optimised.messages,
+            ..Product::default()
+        }))
+    }
+}

@@ -1,0 +1,151 @@
+//! Finds the device code that the inputs offer to one target.
+
+use super::{Container, Entry, Inputs, MissingLibrary, Module, partial_link};
+use crate::base::error::{InputContext, Result};
+use crate::base::target::Target;
+use crate::exec::{File, Slots};
+use crate::format::{self, Build, FileKind, Format, Parsed, Symbol, TranslationUnit, nvcc};
+use std::borrow::Cow;
+
+#[derive(Default)]
+pub struct Modules {
+    /// Indexed by `ModuleId`.
+    pub device: Vec<Module>,
+    /// The entries that are not device code themselves, with what they are.
+    pub other: Vec<(Entry, FileKind)>,
+    pub device_links: Vec<DeviceLink>,
+    pub device_runtime: Option<&'static File>,
+    pub missing_libraries: Vec<MissingLibrary>,
+}
+
+/// A host object from `nvcc -dlink`.
+pub struct DeviceLink {
+    pub entry: Entry,
+    /// The modules that it has linked, and registers.
+    pub ids: Vec<&'static [u8]>,
+}
+
+impl DeviceLink {
+    pub fn has_device_runtime(&self) -> bool {
+        self.ids.iter().any(nvcc::is_device_runtime)
+    }
+}
+
+/// The build for `target`, in nvlink's order: the newest architecture, then machine code before
+/// anything to compile, then the `a` and `f` variants. So PTX for sm_86 beats a cubin for sm_80.
+/// Under `-dlto`, nvlink prefers LTO-IR; without it, it cannot use that at all.
+///
+/// An `a` build is the last resort for a target without that suffix. nvlink 13.0 takes it, but
+/// later ones pass over it in silence.
+pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -> Option<usize> {
+    let usable = |build: &Build| {
+        build.format.fits(build.label.as_ref(), target)
+            && (device_lto || build.format != Format::NvidiaLto)
+    };
+    let rank = |build: &Build| {
+        let (every_nvlink_takes_it, sm) = match (&build.label, target) {
+            (Some(Target::Nvptx(code)), Target::Nvptx(sm)) => (sm.always_takes(*code), code.number),
+            _ => (true, 0),
+        };
+        (
+            every_nvlink_takes_it,
+            build.format == Format::NvidiaLto,
+            sm,
+            build.format.is_machine_code(),
+        )
+    };
+    let builds = module.builds.iter().enumerate().rev();
+    builds
+        .filter(|(_, build)| usable(build))
+        .max_by_key(|(_, build)| (rank(build), &build.label))
+        .map(|(position, _)| position)
+}
+
+impl Modules {
+    pub fn read(inputs: &Inputs, target: &Target, device_lto: bool, slots: &Slots) -> Result<Self> {
+        let target: &'static Target = Box::leak(Box::new(target.clone()));
+        let entries = &inputs.entries;
+        let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
+        let read = |entry: &Entry| read_entry(entry, target, device_lto).in_file(entry.name);
+        let mut modules = Self {
+            device: Vec::with_capacity(entries.len()),
+            device_runtime: inputs.device_runtime,
+            missing_libraries: inputs.missing_libraries.clone(),
+            ..Self::default()
+        };
+        for (entry, result) in entries.iter().zip(slots.compute(entries, bytes, read)) {
+            let (kind, device) = result?;
+            modules.device.extend(device);
+            if kind != FileKind::Device {
+                modules.other.push((*entry, kind));
+            }
+            if kind == FileKind::HostObject {
+                let ids = nvcc::linked_ids(entry.bytes);
+                if !ids.is_empty() {
+                    modules.device_links.push(DeviceLink { entry: *entry, ids });
+                }
+            }
+        }
+        Ok(modules)
+    }
+}
+
+fn read_entry(
+    entry: &Entry,
+    target: &'static Target,
+    device_lto: bool,
+) -> Parsed<(FileKind, Vec<Module>)> {
+    let contents = format::read(entry.bytes)?;
+    let mut modules = Vec::with_capacity(contents.modules.len());
+    for (position, unit) in contents.modules.into_iter().enumerate() {
+        let best = best_build(&unit, target, device_lto);
+        // A unit that does not fit is still read, to explain what it would have supplied.
+        let readable = || {
+            unit.builds
+                .iter()
+                .position(|build| build.format != Format::NvidiaLto)
+        };
+        let chosen = best.or_else(readable).unwrap_or(0);
+        let Some(build) = unit.builds.get(chosen) else {
+            continue;
+        };
+        let bytes = unpack(build)?;
+        let symbols = symbols_of(&unit, build, bytes)?;
+        let mut module = Module::new(*entry, build.format, bytes, symbols, target);
+        if build.label.is_some() {
+            module.settle_fit(best.is_some());
+        }
+        if !std::ptr::eq(bytes, entry.bytes) {
+            module.container = Some(Box::new(Container {
+                unit,
+                build: chosen,
+                position,
+            }));
+        }
+        modules.push(module);
+    }
+    Ok((contents.kind, partial_link::absorb(modules)))
+}
+
+fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
+    Ok(match build.payload.bytes()? {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => bytes.leak(),
+    })
+}
+
+/// Only nvlink reads LTO-IR, but nvcc usually puts the same code beside it as PTX.
+fn symbols_of(
+    unit: &TranslationUnit<'static>,
+    build: &Build,
+    bytes: &'static [u8],
+) -> Parsed<Vec<Symbol<'static>>> {
+    let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
+    if build.format == Format::NvidiaLto
+        && unit.nvcc.is_some()
+        && let Some(twin) = unit.builds.iter().find(is_twin)
+    {
+        return twin.format.symbols(unpack(twin)?);
+    }
+    build.format.symbols(bytes)
+}

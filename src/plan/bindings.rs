@@ -1,0 +1,66 @@
+//! Makes a final linker that has rules of its own take the symbol table's choices.
+//!
+//! A contested symbol's winner becomes strong, and every loser weak, local or undefined. No linker can then
+//! choose otherwise.
+
+use crate::base::ids::ModuleId;
+use crate::format::{Binding, Rebinding, Symbol, SymbolKind};
+use crate::resolve::Program;
+use foldhash::HashMap;
+
+/// For each module, the definitions that need another binding in its machine code.
+#[derive(Default)]
+pub struct Rebindings(HashMap<ModuleId, HashMap<&'static [u8], Rebinding>>);
+
+impl Rebindings {
+    pub fn new(program: &Program) -> Self {
+        let mut rebindings = Self::default();
+        for (loser, symbol) in program.overridden() {
+            // LTO drops a losing definition by itself.
+            if program.module(loser).is_bitcode() {
+                continue;
+            }
+            let Some(winner) = program.symbols.definition(symbol.name) else {
+                continue;
+            };
+            if winner.binding == Binding::Weak {
+                rebindings.set(winner.module, symbol.name, Rebinding::Strong);
+            }
+            if let Some(rebinding) = of_loser(symbol, winner.binding) {
+                rebindings.set(loser, symbol.name, rebinding);
+            }
+        }
+        rebindings
+    }
+
+    fn set(&mut self, module: ModuleId, name: &'static [u8], rebinding: Rebinding) {
+        self.0.entry(module).or_default().insert(name, rebinding);
+    }
+
+    /// Those for machine code that was made from these modules.
+    pub fn of(&self, modules: &[ModuleId]) -> HashMap<&'static [u8], Rebinding> {
+        let each = modules.iter().filter_map(|module| self.0.get(module));
+        each.flatten()
+            .map(|(name, rebinding)| (*name, *rebinding))
+            .collect()
+    }
+
+    /// The weak definitions that were made strong.
+    pub fn strengthened(&self) -> impl Iterator<Item = &'static [u8]> {
+        let all = self.0.values().flatten();
+        all.filter(|(_, rebinding)| **rebinding == Rebinding::Strong)
+            .map(|(name, _)| *name)
+    }
+}
+
+/// A strong definition loses only under `--allow-multiple-definition`.
+fn of_loser(loser: &Symbol, winner: Binding) -> Option<Rebinding> {
+    match (loser.binding, winner) {
+        // Calls from the loser's own file count on the registers that its function leaves alone.
+        (Binding::Strong, _) if loser.kind == SymbolKind::Function => Some(Rebinding::Local),
+        (Binding::Strong, _) => Some(Rebinding::Weak),
+        // Linkers disagree on which of these comes first.
+        (Binding::Weak, Binding::Common) => Some(Rebinding::Undefined),
+        _ => None,
+    }
+}
