@@ -182,11 +182,12 @@ impl<'a> Executor<'a> {
             }
             Contents::Mapped { bytes, .. } => directory.write(&input.name, bytes),
             Contents::Bytes(bytes) => directory.write(&input.name, bytes),
+            Contents::Tool(tool) => directory.symlink(&input.name, &tool.path),
             Contents::Link(path) => directory.symlink(&input.name, path),
         };
         let size = |input: &super::job::Input| match &input.contents {
             Contents::Bytes(bytes) => bytes.len(),
-            Contents::Mapped { .. } | Contents::Link(_) => 0,
+            Contents::Mapped { .. } | Contents::Tool(_) | Contents::Link(_) => 0,
         };
         let inputs = &job.command.inputs;
         let written = self

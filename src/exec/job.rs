@@ -84,6 +84,8 @@ pub enum Contents<'a> {
         digest: Digest,
         file: &'a File,
     },
+    /// A symbolic link to a library that the tool loads.
+    Tool(&'a Tool),
     /// A symbolic link. What it leads to is in no key, so the job is not cached.
     Link(std::path::PathBuf),
 }
@@ -93,6 +95,7 @@ impl Hash for Contents<'_> {
         match self {
             Self::Bytes(bytes) => bytes.hash(state),
             Self::Mapped { digest, .. } => digest.hash(state),
+            Self::Tool(tool) => tool.hash(state),
             Self::Link(path) => path.hash(state),
         }
     }

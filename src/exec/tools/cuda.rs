@@ -166,6 +166,14 @@ impl Toolkit {
         }
     }
 
+    /// The library behind `-dlto`. nvlink looks only in `nvvm/lib64`, which NVIDIA's wheels lack.
+    pub fn libnvvm(&self, tools: &ToolPaths) -> Option<Tool> {
+        let roots = tools.nvvm.iter().cloned().chain([self.root.join("nvvm")]);
+        let patterns = ["lib64/libnvvm.so*", "../lib/libnvvm.so*"];
+        let found = roots.flat_map(|root| patterns.map(|pattern| newest_first(&root, pattern)));
+        found.flatten().next().map(Tool::new)
+    }
+
     pub fn ptxas(&self) -> Result<&Tool> {
         self.ptxas
             .as_ref()
