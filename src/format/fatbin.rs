@@ -234,7 +234,7 @@ fn overwrite(entry: &mut [u8], field: u64, value: &[u8]) {
 }
 
 /// What stands before `size` bytes of entries.
-pub(super) fn container_header(size: usize) -> Vec<u8> {
+pub fn container_header(size: usize) -> Vec<u8> {
     const VERSION: u16 = 1;
     [
         &MAGIC[..],

@@ -126,7 +126,9 @@ impl Format {
         match (self, built_for, target) {
             _ if self.vendor() != target.vendor() => false,
             (Self::Cubin, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.links_cubin(*code),
-            (Self::Ptx, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.assembles_ptx(*code),
+            (Self::Ptx | Self::NvidiaLto, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => {
+                sm.assembles_ptx(*code)
+            }
             (_, Some(Target::Nvptx(code)), Target::Nvptx(sm)) => sm.number >= code.number,
             (Self::AmdgpuObject, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => {
                 id.links_object(code)

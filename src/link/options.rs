@@ -4,7 +4,7 @@ use crate::backend;
 use crate::base::target::{Target, Vendor};
 use crate::exec;
 use crate::exec::tools::ToolPaths;
-use crate::load::InputSpec;
+use crate::load::{InputSpec, Reading};
 use crate::resolve;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -37,6 +37,16 @@ pub struct Options {
 impl Options {
     pub fn output_path(&self) -> &Path {
         self.output.as_deref().unwrap_or(Path::new("a.out"))
+    }
+
+    pub fn reading(&self) -> Reading<'_> {
+        let reports = &self.reports;
+        let reports_on_symbols = !reports.traced_symbols.is_empty() || reports.map.is_some();
+        Reading {
+            device_lto: self.backend.nvcc.device_lto,
+            needs_all_symbols: reports_on_symbols || !self.roots.is_empty(),
+            tools: &self.tools,
+        }
     }
 
     pub fn rules(&self) -> resolve::Rules<'_> {

@@ -50,8 +50,7 @@ impl Link<'_> {
             self.session,
             options.backend.forwarded.unseen_files.as_deref(),
         );
-        let device_lto = options.backend.nvcc.device_lto;
-        let read = || Modules::read(self.inputs, self.target, device_lto, &self.session.slots);
+        let read = || Modules::read(self.inputs, self.target, &options.reading(), &executor);
         // Freeing the modules of a large archive would only cost time.
         let modules = Box::leak(Box::new(timeline::time("read inputs", read)?));
         let backend = backend::for_target(self.target);

@@ -1,6 +1,7 @@
 //! Files to modules: opens the inputs, and finds the device code in them.
 
 pub mod archive;
+mod lto_ir;
 mod module;
 mod modules;
 mod partial_link;
@@ -9,7 +10,7 @@ pub mod summary;
 pub mod target;
 
 pub use module::{Container, Module};
-pub use modules::{DeviceLink, Modules, best_build};
+pub use modules::{DeviceLink, Modules, Reading, best_build};
 
 use crate::base::error::{Diagnostic, Error, Result};
 use crate::base::target::{Target, Vendor};

@@ -20,6 +20,8 @@ pub struct Module {
     pub symbols: Vec<Symbol<'static>>,
     /// Set if it came out of a fat binary, a bundle or a host object.
     pub container: Option<Box<Container>>,
+    /// For LTO-IR, the same code as PTX.
+    listing: Option<&'static [u8]>,
     target: &'static Target,
     fits: OnceLock<bool>,
     digest: OnceLock<Digest>,
@@ -50,6 +52,7 @@ impl Module {
             bytes,
             symbols,
             container: None,
+            listing: None,
             target,
             fits: OnceLock::new(),
             digest: OnceLock::new(),
@@ -60,6 +63,22 @@ impl Module {
             module.settle_fit(false);
         }
         module
+    }
+
+    /// LTO-IR has no symbols until it is given the same code as PTX.
+    pub(super) fn lacks_symbols(&self) -> bool {
+        self.is_opaque() && self.listing.is_none()
+    }
+
+    pub(super) fn take_symbols_from(&mut self, listing: &'static [u8]) -> Parsed<()> {
+        self.symbols = Format::Ptx.symbols(listing)?;
+        self.listing = Some(listing);
+        Ok(())
+    }
+
+    /// Its code, in a form whose names can be read.
+    pub(super) fn legible_code(&self) -> &'static [u8] {
+        self.listing.unwrap_or(self.bytes)
     }
 
     /// The first verdict stands.
@@ -116,6 +135,10 @@ impl Module {
         Some(self.nvcc()?.id)
     }
 
+    pub(super) fn is_partial_link(&self) -> bool {
+        self.nvcc().is_some_and(NvccModule::is_partial_link)
+    }
+
     /// Makes an nvcc object stand for another module as well.
     pub(super) fn register_too(&mut self, id: &'static [u8]) {
         if let Some(nvcc) = self
@@ -169,14 +192,17 @@ impl Module {
     }
 
     fn digest(&self) -> Digest {
-        // Still compressed, it is a fifth of the size.
-        let packed = self
-            .build()
-            .map(|build| build.entry)
-            .filter(|entry| !entry.is_empty());
-        *self
-            .digest
-            .get_or_init(|| Digest::of(packed.unwrap_or(self.bytes)))
+        *self.digest.get_or_init(|| match self.build() {
+            // Still compressed, it is a fifth of the size. Several builds may share one entry.
+            Some(build) if !build.entry.is_empty() => {
+                let label = build.label.as_ref().map(Target::to_string);
+                Key::new("build")
+                    .with(build.entry)
+                    .with((self.format.name(), label))
+                    .digest()
+            }
+            _ => Digest::of(self.bytes),
+        })
     }
 
     /// Stands for all of it that can reach an image.

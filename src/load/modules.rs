@@ -1,10 +1,11 @@
 //! Finds the device code that the inputs offer to one target.
 
-use super::{Container, Entry, Inputs, MissingLibrary, Module, partial_link};
+use super::{Container, Entry, Inputs, MissingLibrary, Module, lto_ir, partial_link};
 use crate::base::error::{InputContext, Result};
 use crate::base::target::Target;
-use crate::exec::{File, Slots};
-use crate::format::{self, Build, FileKind, Format, Parsed, Symbol, TranslationUnit, nvcc};
+use crate::exec::tools::ToolPaths;
+use crate::exec::{Executor, File};
+use crate::format::{self, Build, FileKind, Format, Parsed, TranslationUnit, nvcc};
 use std::borrow::Cow;
 
 #[derive(Default)]
@@ -16,6 +17,14 @@ pub struct Modules {
     pub device_links: Vec<DeviceLink>,
     pub device_runtime: Option<&'static File>,
     pub missing_libraries: Vec<MissingLibrary>,
+}
+
+/// What the command line says about reading the inputs.
+pub struct Reading<'a> {
+    pub device_lto: bool,
+    /// An option asks about symbols, so even those that cost a run of a tool are needed.
+    pub needs_all_symbols: bool,
+    pub tools: &'a ToolPaths,
 }
 
 /// A host object from `nvcc -dlink`.
@@ -62,7 +71,13 @@ pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -
 }
 
 impl Modules {
-    pub fn read(inputs: &Inputs, target: &Target, device_lto: bool, slots: &Slots) -> Result<Self> {
+    pub fn read(
+        inputs: &Inputs,
+        target: &Target,
+        reading: &Reading,
+        executor: &Executor,
+    ) -> Result<Self> {
+        let (device_lto, slots) = (reading.device_lto, &executor.session.slots);
         let target: &'static Target = Box::leak(Box::new(target.clone()));
         let entries = &inputs.entries;
         let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
@@ -86,6 +101,16 @@ impl Modules {
                 }
             }
         }
+        let needs_symbols = reading.needs_all_symbols
+            || !modules.device_links.is_empty()
+            || lto_ir::symbols_matter(&modules.device);
+        if let Target::Nvptx(sm) = target
+            && device_lto
+            && needs_symbols
+        {
+            lto_ir::list_symbols(&mut modules.device, *sm, reading.tools, executor)?;
+        }
+        modules.device = partial_link::absorb(modules.device);
         Ok(modules)
     }
 }
@@ -110,8 +135,11 @@ fn read_entry(
             continue;
         };
         let bytes = unpack(build)?;
-        let symbols = symbols_of(&unit, build, bytes)?;
+        let symbols = build.format.symbols(bytes)?;
         let mut module = Module::new(*entry, build.format, bytes, symbols, target);
+        if let Some(twin) = twin_of(&unit, build) {
+            module.take_symbols_from(unpack(twin)?)?;
+        }
         if build.label.is_some() {
             module.settle_fit(best.is_some());
         }
@@ -124,7 +152,7 @@ fn read_entry(
         }
         modules.push(module);
     }
-    Ok((contents.kind, partial_link::absorb(modules)))
+    Ok((contents.kind, modules))
 }
 
 fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
@@ -134,18 +162,11 @@ fn unpack(build: &Build<'static>) -> Parsed<&'static [u8]> {
     })
 }
 
-/// Only nvlink reads LTO-IR, but nvcc usually puts the same code beside it as PTX.
-fn symbols_of(
-    unit: &TranslationUnit<'static>,
-    build: &Build,
-    bytes: &'static [u8],
-) -> Parsed<Vec<Symbol<'static>>> {
-    let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
-    if build.format == Format::NvidiaLto
-        && unit.nvcc.is_some()
-        && let Some(twin) = unit.builds.iter().find(is_twin)
-    {
-        return twin.format.symbols(unpack(twin)?);
+/// The PTX that nvcc usually puts beside LTO-IR, and that has the same symbols.
+fn twin_of<'a>(unit: &'a TranslationUnit<'static>, build: &Build) -> Option<&'a Build<'static>> {
+    if build.format != Format::NvidiaLto {
+        return None;
     }
-    build.format.symbols(bytes)
+    let is_twin = |other: &&Build| other.format == Format::Ptx && other.label == build.label;
+    unit.builds.iter().find(is_twin)
 }

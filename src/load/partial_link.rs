@@ -2,54 +2,68 @@
 //! others since, and only their symbols tell them apart.
 
 use super::Module;
-use crate::format::{Binding, Format, Symbol};
+use crate::format::{Binding, Symbol};
 use foldhash::HashSet;
 use memchr::memmem;
 
-/// Drops the modules of one file whose code is in a partial link, which then registers for them.
+/// The result of `nvcc -r`.
+struct PartialLink {
+    /// Where it is among the modules kept.
+    position: usize,
+    defined: HashSet<&'static [u8]>,
+}
+
+/// Drops the modules whose code is in a partial link in their file, which then registers for them.
 pub fn absorb(modules: Vec<Module>) -> Vec<Module> {
-    if modules.len() < 2 {
+    if !modules.iter().any(Module::is_partial_link) {
         return modules;
     }
     let mut kept: Vec<Module> = Vec::with_capacity(modules.len());
-    // Where the latest partial link is, and what it defines.
-    let mut partial: Option<(usize, HashSet<&[u8]>)> = None;
+    let mut latest: Option<PartialLink> = None;
     for module in modules {
-        match (&partial, module.registration()) {
-            (Some((at, defined)), Some(id)) if covers(&kept[*at], defined, &module) => {
-                kept[*at].register_too(id)
-            }
-            _ => {
-                if module.nvcc().is_some_and(|nvcc| nvcc.is_partial_link()) && module.fits() {
-                    partial = Some((
-                        kept.len(),
-                        module.definitions().map(|symbol| symbol.name).collect(),
-                    ));
-                }
-                kept.push(module);
-            }
+        let starts_a_file = module
+            .container
+            .as_ref()
+            .is_none_or(|container| container.position == 0);
+        if starts_a_file {
+            latest = None;
         }
+        if let Some(partial) = &latest
+            && let Some(id) = module.registration()
+            && covers(&kept[partial.position], &partial.defined, &module)
+        {
+            kept[partial.position].register_too(id);
+            continue;
+        }
+        if module.is_partial_link() && module.fits() {
+            latest = Some(PartialLink {
+                position: kept.len(),
+                defined: module.definitions().map(|symbol| symbol.name).collect(),
+            });
+        }
+        kept.push(module);
     }
     kept
 }
 
-/// A module stays if it adds something, and if linking it cannot define anything twice.
+/// A module stays if it may add something, and if linking it cannot define anything twice.
 fn covers(partial: &Module, defined: &HashSet<&[u8]>, module: &Module) -> bool {
+    if module.lacks_symbols() {
+        return false;
+    }
     let is_known = |symbol: &Symbol| defined.contains(symbol.name);
-    let shares_a_name = module
+    let mut strong = module
         .definitions()
-        .any(|symbol| symbol.binding == Binding::Strong && is_known(symbol));
+        .filter(|symbol| symbol.binding == Binding::Strong);
+    if strong.any(is_known) {
+        return true;
+    }
     // The host finds a module's static kernels and variables by local names that hold its id.
-    let has_statics = |code: &Module| {
-        module
-            .registration()
-            .is_some_and(|id| memmem::find(code.bytes, id).is_some())
-    };
-    partial.format == Format::NvidiaLto
-        || shares_a_name
-        || if has_statics(module) {
-            has_statics(partial)
-        } else {
-            module.definitions().all(is_known)
-        }
+    let id = module.registration().unwrap_or_default();
+    let has_statics = |code: &Module| memmem::find(code.legible_code(), id).is_some();
+    if has_statics(module) {
+        has_statics(partial)
+    } else {
+        module.definitions().all(is_known)
+    }
 }

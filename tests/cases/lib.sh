@@ -61,7 +61,7 @@ value_of() {
 # How often a step ran, after a link with --time.
 runs() {
   case $1 in
-    LLVM | 'LLVM summary' | 'LLVM codegen' | llvm-lto2 | llvm-link) ;;
+    LLVM | 'LLVM summary' | 'LLVM codegen' | 'LTO-IR summary' | llvm-lto2 | llvm-link) ;;
     ptxas | nvlink | fatbinary | ld.lld | spirv-link | spirv-val | 'the C compiler') ;;
     *) abandon "no step is called '$1'" ;;
   esac
