@@ -13,6 +13,7 @@ use crate::exec::tools::{Tool, ToolPaths, newest_first};
 use crate::exec::{File, Job};
 use crate::format::elf;
 use crate::load::{DEVICE_RUNTIME, Module};
+use crate::resolve::Program;
 use foldhash::HashSet;
 use std::ffi::OsString;
 
@@ -31,15 +32,7 @@ impl Nvlink {
         let toolkit = Toolkit::find(paths)?;
         let mut libnvvm = None;
         if context.settings.nvcc.device_lto {
-            // nvlink looks only in `nvvm/lib64`, which NVIDIA's wheels lack.
-            let roots = paths
-                .nvvm
-                .iter()
-                .cloned()
-                .chain([toolkit.root.join("nvvm")]);
-            let patterns = ["lib64/libnvvm.so*", "../lib/libnvvm.so*"];
-            let found = roots.flat_map(|root| patterns.map(|pattern| newest_first(&root, pattern)));
-            libnvvm = found.flatten().next().map(Tool::new);
+            libnvvm = toolkit.libnvvm(paths);
         }
         Ok(Self {
             sm,
@@ -146,8 +139,36 @@ impl Nvlink {
         job
     }
 
+    /// When some code is not LTO-IR, nvlink 12.9 and 13.0 drop all the code that is, unless some of
+    /// it comes in a host object. 13.5 does not.
+    fn check_bare_lto_ir(&self, program: &Program) -> Result<()> {
+        const LAST_SEEN_TO_DROP: u32 = 130;
+        let modules = program.chosen().map(|(_, module)| module);
+        let (lto_ir, others): (Vec<_>, Vec<_>) = modules.partition(|module| module.is_opaque());
+        let (Some(bare), Some(other)) = (lto_ir.first(), others.first()) else {
+            return Ok(());
+        };
+        let has_host_object = lto_ir.iter().any(|module| module.registration().is_some());
+        if has_host_object || self.toolkit.version() > Some(LAST_SEEN_TO_DROP) {
+            return Ok(());
+        }
+        let problem = format!(
+            "the nvlink of {} would drop {}",
+            self.toolkit.describe(),
+            bare.name()
+        );
+        Diagnostic::new(problem)
+            .note(format_args!(
+                "it is bare LTO-IR, and {} is not LTO-IR",
+                other.name()
+            ))
+            .note("compile some object of the link with nvcc -dc -dlto, or use CUDA 13.5")
+            .fail()
+    }
+
     pub fn link(&self, context: Context, pieces: &[Piece]) -> Result<Product> {
         let (program, settings) = (context.program, context.settings);
+        self.check_bare_lto_ir(program)?;
         let attempt = context.executor.attempt(&self.job(context, pieces))?;
         let explain = |failed| nvlink_errors::explain(program, &self.toolkit, pieces, &failed);
         let mut completed = attempt.map_err(explain)?;

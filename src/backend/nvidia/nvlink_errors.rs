@@ -5,6 +5,7 @@ use crate::backend::messages::{PLACES_SHOWN, quoted, readable, readable_lines};
 use crate::backend::undefined::undefined;
 use crate::base::error::{Diagnostic, Error};
 use crate::base::graph::{reachable, shortest_path};
+use crate::base::target::Target;
 use crate::exec::Failed;
 use crate::exec::tools::cuda::{Toolkit, version_name};
 use crate::format::cubin::{Cubin, Graph, Node, Space};
@@ -39,6 +40,9 @@ pub fn explain(program: &Program, toolkit: &Toolkit, pieces: &[Piece], failed: &
             problems.push(problem);
         }
     }
+    if failed.messages.contains("cannot link accelerated arch") {
+        problems.extend(specific_builds(program));
+    }
     if problems.is_empty() {
         let version = toolkit.version();
         let skew = version.and_then(|version| linked.version_skew(version, &toolkit.describe()));
@@ -46,6 +50,27 @@ pub fn explain(program: &Program, toolkit: &Toolkit, pieces: &[Piece], failed: &
             .push(skew.unwrap_or_else(|| failed.report(readable_lines(program, &failed.messages))));
     }
     Error::Reported(problems)
+}
+
+/// From 13.1 on, nvlink refuses an sm_90a cubin in a link for sm_90, and does not say which.
+fn specific_builds(program: &Program) -> Vec<Diagnostic> {
+    let mut problems = Vec::new();
+    for (_, module) in program.chosen() {
+        if let (Ok(Some(Target::Nvptx(code))), Target::Nvptx(sm)) =
+            (module.built_for(), program.target)
+            && !sm.always_takes(code)
+        {
+            let problem = format!(
+                "{} is built for {code}, which this nvlink does not take for {sm}",
+                module.name()
+            );
+            problems.push(
+                Diagnostic::new(problem)
+                    .note(format_args!("link for {code}, or rebuild it for {sm}")),
+            );
+        }
+    }
+    problems
 }
 
 impl<'a> Linked<'a> {

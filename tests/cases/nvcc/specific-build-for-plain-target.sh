@@ -8,3 +8,6 @@ for plain in arch=compute_90,code=sm_90 arch=compute_80,code=compute_80; do
   nvcc -gencode $plain "${specific[@]}" -dc data.cu
   for arch in sm_90 sm_90a; do ARCH=$arch link data.o; want_silence; want_defined table; done
 done
+nvcc "${specific[@]}" -dc data.cu
+ARCH=sm_90 link data.o
+if [ "$RC" = 0 ]; then want_defined table; else want_failure; want_named data.o; fi
