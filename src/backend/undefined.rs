@@ -14,6 +14,12 @@ pub fn undefined(program: &Program, name: &[u8]) -> Diagnostic {
         .collect();
     let problem = Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)));
     let problem = match referrers[..] {
+        [] if program.chosen().any(|(_, module)| module.lacks_symbols()) => {
+            let name = String::from_utf8_lossy(name);
+            problem.note(format_args!(
+                "referenced by LTO-IR; -y {name} says by which input"
+            ))
+        }
         [] => {
             problem.note("LLVM calls it where the GPU has no instruction; link libm or compiler-rt")
         }

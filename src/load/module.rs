@@ -66,7 +66,7 @@ impl Module {
     }
 
     /// LTO-IR has no symbols until it is given the same code as PTX.
-    pub(super) fn lacks_symbols(&self) -> bool {
+    pub fn lacks_symbols(&self) -> bool {
         self.is_opaque() && self.listing.is_none()
     }
 

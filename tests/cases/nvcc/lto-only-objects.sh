@@ -12,6 +12,8 @@ link "${lto[@]}" main.o libraw.a; want_ok; want_mark 5a17c0d1
 link "${lto[@]}" main.o libbare.a; want_ok; want_mark 5a17c0d1
 link "${lto[@]}" libhelper.a main.o again.o; want_ok; want_mark 6b28d1e2; want_no_mark 5a17c0d1
 link "${lto[@]}" main.o helper.o -y helper; want_ok; want grep -q 'helper.o.*definition' log
+link "${lto[@]}" main.o; want_failure; want_named "undefined symbol: helper" "-y helper"
+link "${lto[@]}" main.o -y helper; want_failure; want_named "referenced by main.o"
 
 # Listing is cached, and a link that it cannot affect does without it.
 link "${lto[@]}" --time main.o libraw.a; want_ok; want test "$(runs 'LTO-IR summary')" = 0
