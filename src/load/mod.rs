@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 pub const DEVICE_RUNTIME: &str = "libcudadevrt.a";
 
 /// How messages call an input: `path` or `path(member)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
     pub path: &'static Path,
     pub member: Option<&'static [u8]>,

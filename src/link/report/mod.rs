@@ -76,11 +76,13 @@ pub fn dry_run(program: &Program) {
     for (position, module) in program.member_modules().enumerate() {
         say(format_args!("input {position}: {}", module.name()));
     }
+    let linked: foldhash::HashSet<_> = program
+        .member_modules()
+        .map(|module| module.name())
+        .collect();
     for (name, fate) in &program.left_out {
         if let Fate::Unneeded(reason) = fate
-            && !program
-                .member_modules()
-                .any(|module| module.name() == *name)
+            && !linked.contains(name)
         {
             say(format_args!("left out: {name}: {reason}"));
         }
