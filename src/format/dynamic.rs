@@ -1,10 +1,12 @@
-//! What the dynamic loader reads to find a program's libraries.
+//! What the dynamic loader reads to find a program's libraries and bind its symbols.
 
 use super::Parsed;
 use super::bytes::Fields;
 use super::elf::Elf;
+use foldhash::{HashMap, HashSet};
 use object::LittleEndian as Le;
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, SHT_DYNSYM};
+use object::read::elf::{SectionHeader, Sym};
 
 /// The dynamic section of a program or a library.
 #[derive(Default)]
@@ -28,6 +30,63 @@ impl<'a> Dynamic<'a> {
         }
         Ok(dynamic)
     }
+}
+
+/// What the loader does about a symbol of a program or a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    /// It must find it elsewhere.
+    Undefined,
+    /// The file defines it, but uses the first definition that the loader finds.
+    Preemptible,
+    /// The file uses its own definition.
+    Private,
+}
+
+impl Visibility {
+    pub fn can_be_replaced(self) -> bool {
+        self != Self::Private
+    }
+}
+
+/// The dynamic symbols whose names start with `prefix`, by the rest of their names.
+pub fn symbols_after<'a>(bytes: &'a [u8], prefix: &str) -> HashMap<&'a [u8], Visibility> {
+    read_symbols_after(bytes, prefix.as_bytes()).unwrap_or_default()
+}
+
+fn read_symbols_after<'a>(bytes: &'a [u8], prefix: &[u8]) -> Parsed<HashMap<&'a [u8], Visibility>> {
+    let file = Elf::parse(bytes)?;
+    let mut symbols = HashMap::default();
+    if memchr::memmem::find(file.section(".dynstr")?, prefix).is_none() {
+        return Ok(symbols);
+    }
+    let table = file.table.symbols(Le, bytes, SHT_DYNSYM)?;
+    let mut relocated = HashSet::default();
+    for section in file.table.iter() {
+        if let Some((relocations, symbols)) = section.rela(Le, bytes)?
+            && symbols == table.section()
+        {
+            relocated.extend(
+                relocations
+                    .iter()
+                    .map(|entry| entry.r_sym(Le, false) as usize),
+            );
+        }
+    }
+    for (index, symbol) in table.iter().enumerate() {
+        let Some(rest) = table.symbol_name(Le, symbol)?.strip_prefix(prefix) else {
+            continue;
+        };
+        let visibility = if symbol.is_undefined(Le) {
+            Visibility::Undefined
+        } else if relocated.contains(&index) {
+            Visibility::Preemptible
+        } else {
+            Visibility::Private
+        };
+        symbols.insert(rest, visibility);
+    }
+    Ok(symbols)
 }
 
 /// The index of libraries that `ldconfig` writes.

@@ -34,6 +34,7 @@ const LTO_IR: u64 = 8;
 /// `nvcc --concat` (13.5) compresses several builds as one payload. They are its parts.
 const CONCATENATION: u64 = 0x100;
 
+const DEBUG: u64 = 0x2;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 const ARCH_SPECIFIC: u64 = 0x10_0000;
@@ -210,6 +211,18 @@ fn part_header_size(header: Fields) -> Parsed<u64> {
 }
 
 impl<'a> Build<'a> {
+    /// Whether nvcc compiled it with `-G`.
+    pub fn is_for_debugging(&self) -> bool {
+        let header = if self.part_header.is_empty() {
+            self.entry
+        } else {
+            self.part_header
+        };
+        Fields::new(header, "fat binary")
+            .u64(field::FLAGS)
+            .is_ok_and(|flags| flags & DEBUG != 0)
+    }
+
     /// An entry that holds only this build, and that no nvlink passes over in a link for `sm`.
     pub fn entry_for(&self, sm: Sm) -> Parsed<Cow<'a, [u8]>> {
         let mut entry = Cow::Borrowed(self.entry);

@@ -6,7 +6,7 @@ use super::elf::{self, Elf};
 use super::joined::Origin;
 use super::kept::keep;
 use super::nvcc::{self, CODE_SECTION, ID_SECTION, NamePattern, REFERENCE_SECTIONS};
-use super::{Parsed, Symbol, TranslationUnit, bundle, fatbin, malformed, offload};
+use super::{Parsed, Symbol, TranslationUnit, bundle, fatbin, gcc_lto, malformed, offload};
 use memchr::memmem;
 use object::LittleEndian as Le;
 use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64, STT_FILE};
@@ -137,13 +137,79 @@ pub fn has_nvcc_code(bytes: &[u8]) -> bool {
             .is_ok_and(|code| !code.is_empty())
 }
 
-/// The host's own symbols, from ELF or bitcode.
+/// Whether this is an object of clang's offloading driver, by the names of its sections.
+pub fn has_offloading_code(bytes: &[u8]) -> bool {
+    if bitcode::is_bitcode(bytes) {
+        return Bitcode::parse(bytes).and_then(|file| file.has_section(OFFLOAD_SECTION))
+            == Ok(true);
+    }
+    let code = Elf::parse(bytes).and_then(|file| file.section(OFFLOAD_SECTION));
+    !elf::is_linked(bytes) && code.is_ok_and(|code| !code.is_empty())
+}
+
+/// Whether a section lists what clang's offloading objects want registered. Its name depends on the
+/// release and the language.
+pub fn is_offload_table(name: &[u8]) -> bool {
+    name == b"llvm_offload_entries" || name.ends_with(b"_offloading_entries")
+}
+
+/// Whether a symbol names an entry of that table.
+pub fn is_offload_entry(name: &[u8]) -> bool {
+    name.starts_with(b".offloading.entry.") || name.starts_with(b".omp_offloading.entry.")
+}
+
+/// The size of a host object's fat binaries, finished or not.
+pub fn fat_binary_size(bytes: &[u8]) -> usize {
+    let size = |name| {
+        Elf::parse(bytes)
+            .and_then(|file| file.section(name))
+            .map_or(0, <[u8]>::len)
+    };
+    size(CODE_SECTION) + size(FINISHED_SECTION)
+}
+
+/// Whether an nvcc object does something in a program that never refers to it: it has more
+/// constructors than one for each module, or adds to a section that code can find by its name.
+pub fn acts_unreferenced(bytes: &[u8], modules: usize) -> bool {
+    const TABLES: [&str; 5] = [
+        ".init_array",
+        ".fini_array",
+        ".preinit_array",
+        ".ctors",
+        ".dtors",
+    ];
+    let Ok(file) = Elf::parse(bytes) else {
+        // Bitcode has no such sections yet.
+        return true;
+    };
+    let mut functions = 0;
+    for (name, section) in file.sections() {
+        if TABLES
+            .iter()
+            .any(|table| name.starts_with(table.as_bytes()))
+        {
+            functions += file.data(section).map_or(0, <[u8]>::len) / size_of::<u64>();
+        } else if !name.is_empty() && !name.starts_with(b".") && !name.starts_with(b"__nv") {
+            return true;
+        }
+    }
+    functions > modules
+}
+
+/// The host's own symbols, from ELF, bitcode or GCC's IR.
 pub fn symbols(bytes: &[u8]) -> Parsed<Vec<Symbol<'_>>> {
     if bitcode::is_bitcode(bytes) {
-        Bitcode::parse(bytes)?.symbols()
-    } else {
-        Elf::parse(bytes)?.global_symbols(|_| false)
+        return Bitcode::parse(bytes)?.symbols();
     }
+    let file = Elf::parse(bytes)?;
+    let symbols = file.global_symbols(|_| false)?;
+    if symbols
+        .iter()
+        .any(|symbol| symbol.name == gcc_lto::SLIM_MARKER)
+    {
+        return gcc_lto::symbols(&file);
+    }
+    Ok(symbols)
 }
 
 /// The kernels and variables that a host object names.

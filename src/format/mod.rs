@@ -10,6 +10,7 @@ pub mod definitions;
 pub mod dynamic;
 pub mod elf;
 pub mod fatbin;
+pub mod gcc_lto;
 pub mod host;
 mod identify;
 mod joined;

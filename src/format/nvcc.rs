@@ -72,7 +72,7 @@ fn with_ids<'a>(
 ) -> Parsed<Vec<TranslationUnit<'a>>> {
     let mut ids = c_strings(ids);
     let module = |container| {
-        let Some(id) = ids.find(|id| !id.starts_with(LINKED_PREFIX) && *id != FINISHED_ID) else {
+        let Some(id) = ids.find(|id| is_module_id(id)) else {
             return malformed("its device code lacks a module id");
         };
         let nvcc = NvccModule {
@@ -91,14 +91,47 @@ fn with_ids<'a>(
     fatbin::containers(code)?.into_iter().map(module).collect()
 }
 
-/// The ids that a host object registers, if it is the result of a device link.
-pub fn linked_ids(object: &[u8]) -> Vec<&[u8]> {
-    let ids = Elf::parse(object)
-        .and_then(|file| file.section(ID_SECTION))
-        .unwrap_or_default();
-    c_strings(ids)
+fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
+    Elf::parse(file)
+        .and_then(|file| file.section(name))
+        .unwrap_or_default()
+}
+
+fn is_module_id(id: &[u8]) -> bool {
+    !id.starts_with(LINKED_PREFIX) && id != FINISHED_ID
+}
+
+/// The ids that a host file registers, if it holds the result of a device link.
+pub fn linked_ids(file: &[u8]) -> Vec<&[u8]> {
+    c_strings(section(file, ID_SECTION))
         .filter_map(|id| id.strip_prefix(LINKED_PREFIX))
         .collect()
+}
+
+/// The ids of the modules in a host file, linked or not.
+pub fn module_ids(file: &[u8]) -> Vec<&[u8]> {
+    c_strings(section(file, ID_SECTION))
+        .filter(|id| is_module_id(id))
+        .collect()
+}
+
+/// The [`NvccModule::entries`] of the modules in a host file, linked or not.
+pub fn module_code(file: &[u8]) -> Vec<&[u8]> {
+    let containers = fatbin::containers(section(file, CODE_SECTION)).unwrap_or_default();
+    containers.into_iter().flat_map(fatbin::entries).collect()
+}
+
+pub fn register_symbol(id: &[u8]) -> Vec<u8> {
+    [REGISTER_PREFIX.as_bytes(), id].concat()
+}
+
+pub fn wrapper_symbol(id: &[u8]) -> Vec<u8> {
+    [WRAPPER_PREFIX.as_bytes(), id].concat()
+}
+
+/// For a message. An id has the name of its source in it, as in `_c1a13d91_9_kernel_cu_7225d745`.
+pub fn describe_id(id: &[u8]) -> String {
+    format!("the module {}", String::from_utf8_lossy(id))
 }
 
 pub fn is_device_runtime(id: impl AsRef<[u8]>) -> bool {
