@@ -14,7 +14,7 @@ pub use messages::Remarks;
 pub use nvidia::device::{Client as Loader, Verdict};
 pub use nvidia::fatbinary::bundle;
 pub use nvidia::registration::write as write_registration;
-pub use settings::{Emit, Settings, UnknownOption};
+pub use settings::{Emit, Forwarded, Settings, UnknownOption};
 
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Error, Result};

@@ -79,6 +79,7 @@ pub struct NvccSettings {
 pub struct Forwarded {
     pub nvlink: Vec<OsString>,
     pub ptxas: Vec<OsString>,
+    pub fatbinary: Vec<OsString>,
     pub lld: Vec<OsString>,
     pub spirv_link: Vec<OsString>,
     /// Options that the table lacks. Only ld.lld gets to judge them.

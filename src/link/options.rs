@@ -18,6 +18,8 @@ pub struct Options {
     pub output: Option<PathBuf>,
     /// Where the list of the objects that the host registers goes.
     pub registration: Option<PathBuf>,
+    /// A file with the flags that nvcc would get for a host link's device link.
+    pub nvcc_flags: Option<PathBuf>,
     /// Symbols to extract and keep.
     pub roots: Vec<Vec<u8>>,
     pub allow_multiple_definition: bool,

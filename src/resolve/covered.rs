@@ -2,12 +2,36 @@
 //! nvlink does. The host link would find them registered twice.
 //!
 //! A device-link object in an archive is passed over where that would fail: if the link needs its
-//! code, or if it overlaps another. Ours then registers its objects, and the host never extracts it.
+//! code, if it overlaps another, or if it lacks kernels that the host launches. Ours then registers
+//! its objects, and the host never extracts it.
 
 use super::{Candidate, Inclusion, SymbolTable};
-use crate::format::{Binding, Symbol};
-use crate::load::{DeviceLink, Module, Modules, Name};
+use crate::format::cubin::Cubin;
+use crate::format::{Binding, Format, Symbol, SymbolKind, host};
+use crate::load::{DeviceLink, Module, Name};
 use foldhash::{HashMap, HashSet};
+
+/// Device code that the host may register: one module, or in a host link a whole object.
+pub trait Registered: Candidate<'static> {
+    /// None, unless it is nvcc's.
+    fn ids(&self) -> impl Iterator<Item = &'static [u8]>;
+    fn launched_kernels(&self) -> Vec<&'static [u8]>;
+    fn leaves_to_driver(&self, name: &[u8]) -> bool;
+}
+
+impl Registered for Module {
+    fn ids(&self) -> impl Iterator<Item = &'static [u8]> {
+        self.registration().into_iter()
+    }
+
+    fn launched_kernels(&self) -> Vec<&'static [u8]> {
+        Module::launched_kernels(self).unwrap_or_default()
+    }
+
+    fn leaves_to_driver(&self, name: &[u8]) -> bool {
+        Module::leaves_to_driver(self, name)
+    }
+}
 
 /// For each id, the device-link object that registers it.
 #[derive(Default)]
@@ -15,80 +39,78 @@ pub struct Covered<'a>(HashMap<&'a [u8], &'a DeviceLink>);
 
 impl<'a> Covered<'a> {
     fn new(links: &[&'a DeviceLink]) -> Self {
-        Self(
-            links
-                .iter()
-                .flat_map(|link| link.ids.iter().map(move |id| (*id, *link)))
-                .collect(),
-        )
+        let ids = links
+            .iter()
+            .flat_map(|link| link.ids.iter().map(move |id| (*id, *link)));
+        Self(ids.collect())
     }
 
-    fn link_of(&self, module: &Module) -> Option<&'a DeviceLink> {
-        self.0.get(module.registration()?).copied()
+    pub fn link_of(&self, id: &[u8]) -> Option<&'a DeviceLink> {
+        self.0.get(id).copied()
     }
 
-    /// The device-link object that has this object's code.
-    pub fn by(&self, module: &Module) -> Option<Name> {
-        Some(self.link_of(module)?.entry.name)
+    /// The device-link object that has this code, if none of it is left to link.
+    pub fn by(&self, code: &impl Registered) -> Option<Name> {
+        let mut name = None;
+        for id in code.ids() {
+            name = Some(self.link_of(id)?.entry.name);
+        }
+        name
     }
 }
 
-struct View<'a> {
-    module: &'a Module,
+struct View<'a, R> {
+    code: &'a R,
     is_covered: bool,
 }
 
-impl Candidate<'static> for View<'_> {
+impl<R: Registered> Candidate<'static> for View<'_, R> {
     fn symbols(&self) -> &[Symbol<'static>] {
-        &self.module.symbols
+        self.code.symbols()
     }
 
     fn inclusion(&self) -> Inclusion {
-        self.module.inclusion()
+        self.code.inclusion()
     }
 
     fn fits(&self) -> bool {
-        !self.is_covered && self.module.fits()
+        !self.is_covered && self.code.fits()
     }
 
     fn extracts(&self, reference: &Symbol) -> bool {
-        self.module.extracts(reference)
+        self.code.extracts(reference)
     }
 
     fn identity(&self) -> Option<&'static [u8]> {
-        self.module.identity()
+        self.code.identity()
     }
 
     fn registers(&self, function: &[u8]) -> Option<u32> {
-        self.module.registers(function)
+        self.code.registers(function)
     }
 }
 
-pub fn resolve<'a>(
-    modules: &'a Modules,
+pub fn resolve<'a, R: Registered>(
+    codes: &[R],
+    links: &'a [DeviceLink],
     roots: &[&'static [u8]],
 ) -> (SymbolTable<'static>, Covered<'a>) {
-    let mut links = without_overlaps(&modules.device_links);
+    let mut links = without_overlaps(links);
+    links.retain(|link| !link.entry.is_optional() || !lacks_kernels(link, codes));
     while !links.is_empty() {
         let covered = Covered::new(&links);
-        let view = |module| View {
-            module,
-            is_covered: covered.link_of(module).is_some(),
+        let view = |code| View {
+            code,
+            is_covered: covered.by(code).is_some(),
         };
-        let table = SymbolTable::new(&modules.device.iter().map(view).collect::<Vec<_>>(), roots);
-        let missing: HashSet<&[u8]> = undefined(&modules.device, &table).collect();
-        let supplies = |module: &&Module| {
-            module
-                .symbols
-                .iter()
-                .any(|symbol| symbol.is_defined() && missing.contains(symbol.name))
+        let table = SymbolTable::new(&codes.iter().map(view).collect::<Vec<_>>(), roots);
+        let missing: HashSet<&[u8]> = undefined(codes, &table).collect();
+        let supplies = |code: &&R| {
+            let mut symbols = code.symbols().iter();
+            symbols.any(|symbol| symbol.is_defined() && missing.contains(symbol.name))
         };
-        let suppliers: Vec<Name> = modules
-            .device
-            .iter()
-            .filter(supplies)
-            .filter_map(|module| covered.by(module))
-            .collect();
+        let suppliers = codes.iter().filter(supplies);
+        let suppliers: Vec<Name> = suppliers.filter_map(|code| covered.by(code)).collect();
         let is_needed = |link: &DeviceLink| {
             suppliers.contains(&link.entry.name)
                 || (!missing.is_empty() && link.has_device_runtime())
@@ -99,22 +121,62 @@ pub fn resolve<'a>(
             return (table, covered);
         }
     }
-    (SymbolTable::new(&modules.device, roots), Covered::default())
+    (SymbolTable::new(codes, roots), Covered::default())
 }
 
 /// The strong references that neither the link nor the driver satisfies.
 pub fn undefined<'a>(
-    modules: &'a [Module],
+    codes: &'a [impl Registered],
     table: &'a SymbolTable<'static>,
 ) -> impl Iterator<Item = &'static [u8]> {
     table.chosen.iter().flat_map(move |id| {
-        let module = &modules[*id];
-        let symbols = module.symbols.iter();
+        let code = &codes[*id];
+        let symbols = code.symbols().iter();
         let references = symbols.filter(|symbol| symbol.binding == Binding::Undefined);
         references
             .map(|symbol| symbol.name)
-            .filter(move |name| table.definition(name).is_none() && !module.leaves_to_driver(name))
+            .filter(move |name| table.definition(name).is_none() && !code.leaves_to_driver(name))
     })
+}
+
+/// The kernels in any of its images. `None` if it has no image, and leaves the link to the driver.
+fn kernels(link: &DeviceLink) -> Option<HashSet<Vec<u8>>> {
+    let units = host::finished_modules(link.entry.bytes).ok()?;
+    let builds = units.iter().flat_map(|unit| &unit.builds);
+    let mut images = builds
+        .filter(|build| build.format == Format::Cubin)
+        .peekable();
+    images.peek()?;
+    let mut kernels = HashSet::default();
+    for image in images {
+        let bytes = image.payload.bytes().ok()?;
+        for node in Cubin::parse(&bytes)
+            .and_then(|cubin| cubin.graph())
+            .ok()?
+            .nodes
+        {
+            if node.defined && node.kind == Some(SymbolKind::Kernel) {
+                kernels.insert(node.name.to_vec());
+            }
+        }
+    }
+    Some(kernels)
+}
+
+/// Whether its images have no kernel at all, as when it was made for the wrong architecture.
+pub fn is_empty(link: &DeviceLink) -> bool {
+    kernels(link).is_some_and(|kernels| kernels.is_empty())
+}
+
+/// Whether one of its modules launches a kernel that is in none of its images.
+pub fn lacks_kernels(link: &DeviceLink, codes: &[impl Registered]) -> bool {
+    let Some(kernels) = kernels(link) else {
+        return false;
+    };
+    let covered = Covered::new(&[link]);
+    let own = codes.iter().filter(|code| covered.by(*code).is_some());
+    own.flat_map(Registered::launched_kernels)
+        .any(|kernel| !kernels.contains(kernel))
 }
 
 fn without_overlaps(links: &[DeviceLink]) -> Vec<&DeviceLink> {
@@ -125,10 +187,9 @@ fn without_overlaps(links: &[DeviceLink]) -> Vec<&DeviceLink> {
             registrars.entry(id).or_default().insert(&link.ids);
         }
     }
+    let is_alone = |link: &DeviceLink| link.ids.iter().all(|id| registrars[id].len() == 1);
     links
         .iter()
-        .filter(|link| {
-            !link.entry.is_optional() || link.ids.iter().all(|id| registrars[id].len() == 1)
-        })
+        .filter(|link| !link.entry.is_optional() || is_alone(link))
         .collect()
 }

@@ -1,6 +1,6 @@
 //! Modules to a [`Program`]: one symbol table, and one graph of references.
 
-mod covered;
+pub mod covered;
 mod fate;
 mod graph;
 mod program;

@@ -52,7 +52,7 @@ impl<'a> Program<'a> {
         late_roots: &[&'static [u8]],
     ) -> Result<Self> {
         let roots = [roots, late_roots].concat();
-        let (symbols, covered) = covered::resolve(loaded, &roots);
+        let (symbols, covered) = covered::resolve(&loaded.device, &loaded.device_links, &roots);
         let mut program = Self {
             target,
             loaded,

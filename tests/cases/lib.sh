@@ -62,7 +62,7 @@ value_of() {
 runs() {
   case $1 in
     LLVM | 'LLVM summary' | 'LLVM codegen' | 'LTO-IR summary' | llvm-lto2 | llvm-link) ;;
-    ptxas | nvlink | fatbinary | ld.lld | spirv-link | spirv-val | 'the C compiler') ;;
+    ptxas | nvlink | fatbinary | ld.lld | spirv-link | spirv-val | 'the C compiler' | 'host linker') ;;
     *) abandon "no step is called '$1'" ;;
   esac
   grep -qE '^step +runs' log || abandon "the last command printed no table of steps"

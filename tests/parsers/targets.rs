@@ -47,7 +47,7 @@ fn command_line(bytes: &[u8]) {
         if let (Ok(options), Some(target)) = (line.parse(), Target::parse("gfx90a:xnack+")) {
             drop(line.parse_for(&target, &options));
         }
-        offload_link::front::cli::split_own_options(&words);
+        offload_link::front::cli::split_own_options(words.clone());
     }
 }
 

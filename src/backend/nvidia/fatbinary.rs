@@ -3,10 +3,12 @@
 use crate::backend::Settings;
 use crate::base::error::{Result, list};
 use crate::base::target::{Sm, Target};
+use crate::exec::job::Caching;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::{Tool, ToolPaths};
 use crate::exec::{Executor, Job};
 use crate::format::fatbin;
+use std::ffi::OsString;
 
 const OUTPUT: &str = "packed.fatbin";
 
@@ -29,18 +31,28 @@ pub fn pack(
     tool: &Tool,
     cubins: &[(Sm, &[u8])],
     purpose: Purpose,
+    more_options: &[OsString],
 ) -> Result<Vec<u8>> {
     let options: &[&str] = match purpose {
         Purpose::Image => &[],
         Purpose::Relocatable => &["--cmdline=--compile-only", "--device-c", "--compress=false"],
-        Purpose::DeviceLink => &["--cmdline=--compile-only", "-link"],
+        Purpose::DeviceLink => &["-link"],
     };
     let mut job = Job::new("fatbinary", tool, list(cubins.iter().map(|(sm, _)| sm)))
         .args(["-64", "--create", OUTPUT])
         .args(options)
+        .args(more_options)
         .output(OUTPUT, |packed| {
             fatbin::read(packed).is_ok_and(|units| units.len() == 1)
         });
+    let names_file = |word: &OsString| {
+        ["file", "optf"]
+            .iter()
+            .any(|part| word.to_string_lossy().contains(part))
+    };
+    if more_options.iter().any(names_file) {
+        job = job.caching(Caching::Never);
+    }
     for (sm, cubin) in cubins {
         let name = sm.to_string();
         let image = format!("--image3=kind=elf,sm={},file={name}", &name["sm_".len()..]);
@@ -75,5 +87,11 @@ pub fn bundle(
     } else {
         Purpose::Image
     };
-    pack(executor, &find(&toolkit)?, &cubins, purpose)
+    pack(
+        executor,
+        &find(&toolkit)?,
+        &cubins,
+        purpose,
+        &settings.forwarded.fatbinary,
+    )
 }

@@ -258,7 +258,8 @@ impl CubinLinker {
             (output.pieces.pop(), module.nvcc(), &self.fatbinary)
         {
             let cubins = [(self.sm, &piece.code[..])];
-            let packed = fatbinary::pack(context.executor, tool, &cubins, Purpose::Relocatable)?;
+            let packed =
+                fatbinary::pack(context.executor, tool, &cubins, Purpose::Relocatable, &[])?;
             if !context.executor.is_dry_run() {
                 let carried = fatbin::entries(&packed)
                     .and_then(|entries| Piece::registered(id, nvcc, entries, piece.code));

@@ -26,6 +26,14 @@ fn comma_list(value: &OsStr) -> impl Iterator<Item = &OsStr> {
         .map(OsStr::from_bytes)
 }
 
+/// The options in the value of `-Xnvlink` and the like, which nvcc parts at commas and spaces.
+fn word_list(value: &OsStr) -> impl Iterator<Item = std::ffi::OsString> {
+    let words = value.as_bytes().split(|byte| b", ".contains(byte));
+    words
+        .filter(|word| !word.is_empty())
+        .map(|word| OsStr::from_bytes(word).into())
+}
+
 /// nvlink takes lists of paths, but a path that exists keeps its commas.
 fn path_list(value: &OsStr) -> Vec<PathBuf> {
     if value.as_bytes().contains(&b',') && !Path::new(value).exists() {

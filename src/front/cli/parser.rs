@@ -3,6 +3,7 @@
 use super::response_file::{self, Expanded};
 use super::table::{Forward, ROWS, Row, Takes};
 use super::tool_options;
+use super::word_list;
 use super::{InputSpec, Location, Options, Word};
 use crate::backend::UnknownOption;
 use crate::base::error::{Diagnostic, Result, fail};
@@ -243,14 +244,41 @@ fn apply(
     Ok(())
 }
 
-/// Parts a host linker's arguments into ours and the linker's. Ours join their values with `=`.
-pub fn split_own_options(arguments: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
-    arguments.iter().cloned().partition(|word| {
-        word.as_bytes().starts_with(b"--")
-            && find_row(word).is_some_and(|(row, joined)| {
-                row.in_host_link && (joined.is_some() || !matches!(row.takes, Takes::Value(_)))
-            })
-    })
+/// Parts a host linker's arguments into ours and the linker's.
+pub fn split_own_options(arguments: Vec<OsString>) -> (Vec<OsString>, Vec<OsString>) {
+    let (mut own, mut theirs) = (Vec::new(), Vec::new());
+    let mut words = arguments.into_iter();
+    while let Some(word) = words.next() {
+        let Some((row, joined)) = host_link_row(&word) else {
+            theirs.push(word);
+            continue;
+        };
+        let mut next = None;
+        if matches!(row.takes, Takes::Value(_)) && joined.is_none() {
+            next = words.next();
+        }
+        if row.names == "-Xnvlink" {
+            own.extend(word_list(joined.or(next.as_deref()).unwrap_or_default()));
+        } else {
+            own.push(word);
+            own.extend(next);
+        }
+    }
+    (own, theirs)
+}
+
+/// With one dash, only a row's first name counts: `-lto` and `-j` mean something else to a linker.
+fn host_link_row(word: &OsStr) -> Option<(&'static Row, Option<&OsStr>)> {
+    let undashed = word.as_bytes().strip_prefix(b"-")?;
+    let is_spelt = |row: &Row| {
+        let name = row.first_name().trim_start_matches('-');
+        undashed.starts_with(b"-") || (name.len() > 1 && undashed.starts_with(name.as_bytes()))
+    };
+    // Most words are `-l` and `-L`, and a line may have thousands.
+    if !ROWS.iter().any(|row| row.in_host_link && is_spelt(row)) {
+        return None;
+    }
+    find_row(word).filter(|(row, _)| row.in_host_link && is_spelt(row))
 }
 
 fn unknown_option(word: &OsStr) -> Diagnostic {

@@ -2,7 +2,7 @@
 
 use super::parser::State;
 use super::values::{self, Checked, choice, count, level};
-use super::{CacheMode, Emit, Location, Query, comma_list, path_list};
+use super::{CacheMode, Emit, Location, Query, comma_list, path_list, word_list};
 use crate::base::target::Vendor;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -86,6 +86,14 @@ impl Row {
         Self {
             in_host_link: true,
             ..self.local()
+        }
+    }
+
+    /// Unlike those that are `everywhere`, it changes the image.
+    const fn in_host_link(self) -> Self {
+        Self {
+            in_host_link: true,
+            ..self
         }
     }
 
@@ -186,8 +194,8 @@ pub static ROWS: &[Row] = &[
     flag("-g --debug", "Keep debug information; ptxas then does not optimise", set!(options.backend.debug = true)),
     value("--options-file -optf", "FILE", "Read arguments from FILE, as @FILE does", IGNORE),
 
-    value("-arch --gpu-name", "NAME", "Link for this architecture (default: that of the objects)", values::arch).under("Targets"),
-    value("--offload-arch", "LIST", "Link for each of these; several give OUTPUT.TARGET each", values::offload_archs).local(),
+    value("-arch --gpu-name", "NAME", "Link for this architecture (default: that of the objects)", values::arch).under("Targets").in_host_link(),
+    value("--offload-arch", "LIST", "Link for each of these; several give OUTPUT.TARGET each", values::offload_archs).local().in_host_link(),
     flag("--fatbin", "Write the NVIDIA images as one fat binary", set!(options.targets.fatbin = true)).local(),
     flag("--skip-unsupported-arch", "Warn of a target that no toolkit supports, and link the rest", set!(options.targets.skip_unsupported = true)).everywhere(),
     value("-Xarch_TARGET", "WORD", "Use WORD only for this architecture, or for nvptx64, amdgcn or spirv64", IGNORE),
@@ -214,8 +222,11 @@ pub static ROWS: &[Row] = &[
     value("--spirv-link-path", "PATH", "spirv-link, or its directory", set!(v => options.tools.spirv_link = Some(v.into()))).local(),
     value("--host-linker", "PROGRAM", "The linker that a host link is passed to", set!(v => options.tools.host_linker = Some(v.into()))).everywhere(),
     value("--host-ccbin", "PROGRAM", "The C compiler for a host link's registration object", set!(v => options.tools.host_compiler = Some(v.into()))).everywhere(),
-    value("-Xptxas", "OPTIONS", "Pass OPTIONS to ptxas", values::ptxas_options),
-    value("--maxrregcount", "N", "Limit the registers of the code that is assembled", add!(v => options.backend.forwarded.ptxas, [format!("--maxrregcount={}", v.display()).into()])),
+    value("-Xptxas", "OPTIONS", "Pass OPTIONS to ptxas", values::ptxas_options).in_host_link(),
+    value("-Xfatbin", "OPTIONS", "Pass OPTIONS to fatbinary", add!(v => options.backend.forwarded.fatbinary, word_list(v))).in_host_link(),
+    value("-Xnvlink", "OPTIONS", "In a host link, use OPTIONS as on nvlink's line", |_, _| Err("this option is only for a host linker's line".into())).in_host_link(),
+    value("--nvcc-flags", "FILE", "In a host link, link device code as nvcc would with the flags in FILE", set!(v => options.nvcc_flags = Some(v.into()))).everywhere(),
+    value("--maxrregcount", "N", "Limit the registers of the code that is assembled", add!(v => options.backend.forwarded.ptxas, [format!("--maxrregcount={}", v.display()).into()])).in_host_link(),
 
     value("--plugin-opt", "OPTION", "An LTO option, as clang passes them", values::plugin_option).to(Lld).under("Link-time optimisation"),
     value("-O", "LEVEL", "The LTO level, unless --plugin-opt gives one (default: 2)", set!(v => options.backend.lto.linker_level = Some(level(v)?))).to(Lld),
@@ -249,31 +260,31 @@ pub static ROWS: &[Row] = &[
 
     value("--register-link-binaries", "FILE", "Write the list of nvcc objects to register", register).local().under("nvlink's options"),
     value("--cpu-arch", "NAME", "The host's architecture", set!(options.backend.nvcc.is_caller = true)).to(Nvlink),
-    flag("--suppress-arch-warning", "Accept nvcc objects whose kernels have no code for the target", set!(options.backend.nvcc.suppress_arch_warning = true)).to(Nvlink),
+    flag("--suppress-arch-warning", "Accept nvcc objects whose kernels have no code for the target", set!(options.backend.nvcc.suppress_arch_warning = true)).to(Nvlink).in_host_link(),
     value("--kernels-used", "LIST", "Drop the kernels whose names hold none of these",
-        add!(v => options.backend.nvcc.kernels_used, comma_list(v).map(|name| name.as_bytes().to_vec()))).to(Nvlink),
-    flag("--dlto -lto --link-time-opt", "Optimise nvcc's LTO objects", set!(options.backend.nvcc.device_lto = true)),
-    value("--nvvmpath", "DIR", "Where libnvvm is, for -dlto", set!(v => options.tools.nvvm = Some(v.into()))).local(),
+        add!(v => options.backend.nvcc.kernels_used, comma_list(v).map(|name| name.as_bytes().to_vec()))).to(Nvlink).in_host_link(),
+    flag("--dlto -lto --link-time-opt", "Optimise nvcc's LTO objects", set!(options.backend.nvcc.device_lto = true)).in_host_link(),
+    value("--nvvmpath", "DIR", "Where libnvvm is, for -dlto", set!(v => options.tools.nvvm = Some(v.into()))).local().in_host_link(),
     flag("--disable-warnings -w", "Print no warnings", set!(options.no_warnings = true)).to(Nvlink),
     flag("--warning-as-error -Werror", "Fail on a warning", set!(options.fatal_warnings = true)),
-    flag("--suppress-stack-size-warning", "", IGNORE).to(Nvlink),
+    flag("--suppress-stack-size-warning", "", IGNORE).to(Nvlink).in_host_link(),
     flag("--suppress-debug-info", "", IGNORE).to(Nvlink),
-    value("--device-stack-protector", "BOOL", "", IGNORE).to(Nvlink),
+    value("--device-stack-protector", "BOOL", "", IGNORE).to(Nvlink).in_host_link(),
     flag("--disable-infos", "", IGNORE).to(Nvlink),
     flag("--dump-callgraph", "", IGNORE).to(Nvlink),
     flag("--dump-callgraph-no-demangle", "", IGNORE).to(Nvlink),
     flag("--emit-ptx", "With -dlto, write PTX instead of an image", set!(options.backend.nvcc.emits_ptx = true)).to(Nvlink),
     flag("--extra-warnings -extrawarn", "", IGNORE).to(Nvlink),
     flag("--ignore-host-info", "", IGNORE).to(Nvlink),
-    flag("--use-host-info", "", IGNORE).to(Nvlink),
+    flag("--use-host-info", "", IGNORE).to(Nvlink).in_host_link(),
     flag("--keep-system-libraries", "", IGNORE).to(Nvlink),
     flag("--preserve-relocs", "", IGNORE).to(Nvlink),
     flag("--report-arch", "", IGNORE).to(Nvlink),
-    value("--variables-used", "LIST", "", IGNORE).to(Nvlink),
-    value("--Ofast-compile -Ofc", "LEVEL", "", IGNORE).to(Nvlink),
-    value("--Xnvvm", "OPTIONS", "", IGNORE).to(Nvlink),
-    value("--split-compile", "N", "", IGNORE).to(Nvlink),
-    value("--split-compile-extended", "N", "", IGNORE).to(Nvlink),
+    value("--variables-used", "LIST", "", IGNORE).to(Nvlink).in_host_link(),
+    value("--Ofast-compile -Ofc", "LEVEL", "", IGNORE).to(Nvlink).in_host_link(),
+    value("--Xnvvm", "OPTIONS", "", IGNORE).to(Nvlink).in_host_link(),
+    value("--split-compile", "N", "", IGNORE).to(Nvlink).in_host_link(),
+    value("--split-compile-extended", "N", "", IGNORE).to(Nvlink).in_host_link(),
     value("--gen-host-linker-script -ghls", "KIND", "", IGNORE).to(Nvlink),
     value("--uidx-file -uidx", "FILE", "", |state, v| nvlink_file(state, "--uidx-file", v)),
     value("-time", "FILE", "", time).local(),

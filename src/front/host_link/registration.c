@@ -28,25 +28,22 @@ static void **handle;
 
 static void unregister(void) { __cudaUnregisterFatBinary(handle); }
 
-/* Hidden, so that an object which is also in another shared library checks in with its own image. */
-#define HIDDEN __attribute__((visibility("hidden")))
-#define DECLARE(id) extern const struct wrapper __fatbinwrap##id HIDDEN;
-#define ADDRESS(id) &__fatbinwrap##id,
-OBJECTS(DECLARE)
-static const struct wrapper *const wrappers[] = {OBJECTS(ADDRESS)};
-
-static void check_in(void (*register_symbols)(void **)) {
+/* Nothing here refers to the objects, so that the linker alone decides which are in the program. */
+static void check_in(void (*register_symbols)(void **), const struct wrapper *object) {
   static void (*callbacks[COUNT])(void **);
   static int count;
   callbacks[count] = register_symbols;
+  parts[count] = object->data;
   if (++count < COUNT) return;
-  for (int i = 0; i < COUNT; i++) parts[i] = wrappers[i]->data;
   handle = __cudaRegisterFatBinary(&image);
   atexit(unregister);
   for (int i = 0; i < COUNT; i++) callbacks[i](handle);
   __cudaRegisterFatBinaryEnd(handle);
 }
 
-/* Hundreds of aliases compile far faster than as many functions. */
-#define DEFINE(id) HIDDEN void __cudaRegisterLinkedBinary##id(void (*)(void **)) __attribute__((alias("check_in")));
+/* Hidden, so that an object which is also in another shared library checks in with its own image.
+   Hundreds of aliases compile far faster than as many functions. */
+#define DEFINE(id) \
+  void __cudaRegisterLinkedBinary##id(void (*)(void **), const struct wrapper *) \
+      __attribute__((alias("check_in"), visibility("hidden")));
 OBJECTS(DEFINE)

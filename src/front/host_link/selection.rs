@@ -1,326 +1,350 @@
-//! Works out which nvcc objects a host link takes.
+//! Works out which nvcc objects are in a program.
 //!
-//! Host and device symbols are resolved together: a member that only device code calls must come
-//! into the host link too, to be registered, and there it may need further members.
+//! The linker takes the members that host code needs. We ask it for more: those that device code
+//! needs, and those that nvcc's device link would have brought in to some effect. Each may need
+//! further members of either kind, so the two take turns until neither wants more. A prediction can
+//! stand in for the linker, as long as the output is then held against the result.
 
 use super::arguments::HostLine;
-use crate::base::error::{Diagnostic, InputContext, Result};
-use crate::base::target::Target;
-use crate::exec::{Files, Slots};
-use crate::format::cubin::{Cubin, is_driver_symbol};
-use crate::format::nvcc::{REGISTER_PREFIX, WRAPPER_PREFIX};
-use crate::format::{
-    self, Binding, FileKind, Format, Parsed, Symbol, TranslationUnit, demangle, host,
-};
-use crate::load::{DEVICE_RUNTIME, Entry, archive, best_build};
-use crate::resolve::{Candidate, Inclusion, SymbolTable};
-use object::read::archive::ArchiveFile;
-use std::collections::BTreeSet;
+use super::inputs::{Input, Inputs};
+use super::reuse;
+use crate::base::error::Result;
+use crate::base::timeline;
+use crate::format::cubin::is_driver_symbol;
+use crate::format::nvcc::{NvccModule, REGISTER_PREFIX};
+use crate::format::{Binding, Symbol, host};
+use crate::resolve::covered::{self, Registered};
+use crate::resolve::{Candidate, Inclusion, Reason, SymbolTable};
+use foldhash::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Keeps device names apart from the host's, which are often the same.
-const DEVICE: &[u8] = b"\0";
+/// A position in [`Inputs::all`].
+pub type InputId = usize;
 
-/// What has to be device-linked.
-pub struct Needed {
-    pub entries: Vec<Entry>,
-    pub targets: Vec<Target>,
-    pub needs_lto: bool,
-    pub has_debug_code: bool,
+/// How the linker is made to take a member.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Request {
+    /// By a reference to it, as from nvcc's device-link object.
+    Reference,
+    /// By a copy on the command line, because a shared library has satisfied the reference.
+    Copy,
 }
 
-/// Reads only an archive's index, or an object's section names: most links have no device code.
-pub fn may_have_device_code(input: &Entry) -> bool {
-    if !archive::is_archive(input.bytes) {
-        return host::has_nvcc_code(input.bytes);
-    }
-    let Ok(archive) = ArchiveFile::parse(input.bytes) else {
-        return false;
-    };
-    let has_wrapper = match archive.symbols() {
-        Ok(Some(index)) => index
-            .map_while(Result::ok)
-            .any(|symbol| symbol.name().starts_with(WRAPPER_PREFIX.as_bytes())),
-        _ => archive.members().map_while(Result::ok).any(|member| {
-            member.is_thin() || member.data(input.bytes).is_ok_and(host::has_nvcc_code)
-        }),
-    };
-    has_wrapper && !input.name.path.ends_with(DEVICE_RUNTIME)
+pub type Requests = BTreeMap<InputId, Request>;
+
+/// The nvcc objects that the linker takes.
+pub type Taken = BTreeSet<InputId>;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Selection {
+    pub requests: Requests,
+    pub taken: Taken,
+    /// Those of `taken` that no device-link object covers, which are ours to link.
+    pub uncovered: Vec<InputId>,
 }
 
-struct HostInput {
-    entry: Entry,
-    is_shared: bool,
-    symbols: Vec<Symbol<'static>>,
-    /// Its nvcc modules.
-    modules: Vec<TranslationUnit<'static>>,
-    /// Some of its symbols cannot be read: it is GCC's LTO code, or NVIDIA's.
-    is_opaque: bool,
-    has_debug_code: bool,
+/// Which members to take that nothing refers to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// Those that change what the program does.
+    Effective,
+    /// All, as nvcc does.
+    All,
 }
 
-impl HostInput {
-    fn read(entry: &Entry) -> Parsed<Self> {
-        let mut input = Self {
-            entry: *entry,
-            is_shared: false,
-            symbols: Vec::new(),
-            modules: Vec::new(),
-            is_opaque: false,
-            has_debug_code: false,
-        };
-        let contents = format::read(entry.bytes)?;
-        if matches!(contents.kind, FileKind::HostObject | FileKind::HostImage) {
-            input.symbols = host::symbols(entry.bytes).unwrap_or_default();
+/// `link` says what the linker takes, given our requests.
+pub fn settle(
+    inputs: &mut Inputs,
+    line: &HostLine,
+    keep: Keep,
+    mut link: impl FnMut(&mut Inputs, &Requests) -> Result<Taken>,
+) -> Result<Selection> {
+    let mut requests = Requests::new();
+    loop {
+        let taken = link(inputs, &requests)?;
+        let wishes = Wishes::new(inputs, line, keep, &taken)?;
+        let before = requests.clone();
+        for id in wishes.wanted.iter().filter(|id| !taken.contains(id)) {
+            requests.entry(*id).or_insert(Request::Reference);
         }
-        input.is_shared = contents.kind == FileKind::HostImage;
-        if input.is_shared {
-            // What a shared library registers is its own, and it loses to any object's definition.
-            input.symbols.retain(|symbol| {
-                symbol.is_defined()
-                    && !is_registration(symbol.name)
-                    && !symbol.name.starts_with(WRAPPER_PREFIX.as_bytes())
-            });
-            input
-                .symbols
-                .iter_mut()
-                .for_each(|symbol| symbol.binding = Binding::Weak);
-        }
-        input.is_opaque = input
-            .symbols
-            .iter()
-            .any(|symbol| symbol.name == b"__gnu_lto_slim");
-        input.modules = contents
-            .modules
-            .into_iter()
-            .filter(|module| module.nvcc.is_some())
-            .collect();
-        let mut seen = foldhash::HashSet::default();
-        for module in &input.modules {
-            let readable = if has(module, Format::Cubin) {
-                Format::Cubin
+        for id in wishes.needed.iter().filter(|id| !taken.contains(id)) {
+            let request = if before.contains_key(id) {
+                Request::Copy
             } else {
-                Format::Ptx
+                Request::Reference
             };
-            input.is_opaque |= !has(module, readable);
-            for build in module
-                .builds
-                .iter()
-                .filter(|build| build.format == readable)
-            {
-                let code = build.payload.bytes()?;
-                input.has_debug_code |=
-                    Cubin::parse(&code).is_ok_and(|cubin| cubin.has_debug_information());
-                for symbol in readable
-                    .symbols(&code)?
-                    .into_iter()
-                    .filter(|symbol| symbol.is_defined() || !is_driver_symbol(symbol.name))
-                {
-                    let name = &*[DEVICE, symbol.name].concat().leak();
-                    input.symbols.extend(
-                        seen.insert(name)
-                            .then(|| Symbol::new(name, symbol.binding, symbol.kind)),
-                    );
-                }
-            }
+            requests.insert(*id, request);
         }
-        Ok(input)
+        if requests == before {
+            // A trial link has no registration object, and so extracts device-link objects that
+            // the real one will not, along with their members.
+            for id in wishes.drawn_in.into_iter().filter(|id| taken.contains(id)) {
+                requests.entry(id).or_insert(Request::Reference);
+            }
+            let is_in = |id: &InputId| !wishes.passed_over.contains(id);
+            let taken: Taken = taken.into_iter().filter(is_in).collect();
+            let mut uncovered = wishes.uncovered;
+            uncovered.retain(|id| taken.contains(id));
+            return Ok(Selection {
+                requests,
+                taken,
+                uncovered,
+            });
+        }
     }
 }
 
-fn has(module: &TranslationUnit, format: Format) -> bool {
-    module.builds.iter().any(|build| build.format == format)
+pub fn guess(inputs: &mut Inputs, line: &HostLine, keep: Keep) -> Result<Selection> {
+    let link = |inputs: &mut Inputs, requests: &Requests| Ok(predict(inputs, line, requests));
+    timeline::time("host resolution", || settle(inputs, line, keep, link))
 }
 
-fn is_registration(name: &[u8]) -> bool {
-    name.starts_with(REGISTER_PREFIX.as_bytes())
+/// What ld.lld would take, if it read only the files that we have found.
+fn predict(inputs: &Inputs, line: &HostLine, requests: &Requests) -> Taken {
+    let ids = 0..inputs.all.len();
+    if !inputs.has_optional_nvcc_objects() {
+        return ids.filter(|id| inputs.all[*id].is_nvcc()).collect();
+    }
+    let handles: Vec<Vec<u8>> = requests.keys().map(|id| inputs.all[*id].handle()).collect();
+    let roots = line.roots.iter().chain(&handles).map(Vec::as_slice);
+    let is_copied = |id| requests.get(&id) == Some(&Request::Copy);
+    let table = resolve_host(inputs, roots.collect(), is_copied);
+    ids.filter(|id| inputs.all[*id].is_nvcc() && table.reasons[*id].is_some())
+        .collect()
 }
 
-struct View<'a> {
-    input: &'a HostInput,
-    /// Nobody can tell what is needed, so every nvcc member is taken, as nvlink would.
-    takes_all: bool,
-    /// The device-link objects in archives are used.
-    reuses_links: bool,
+struct HostSide<'a> {
+    input: &'a Input,
+    inclusion: Inclusion,
 }
 
-impl Candidate<'static> for View<'_> {
-    fn symbols(&self) -> &[Symbol<'static>] {
-        &self.input.symbols
+impl<'a> Candidate<'a> for HostSide<'a> {
+    fn symbols(&self) -> &[Symbol<'a>] {
+        self.input.host_symbols()
     }
 
     fn inclusion(&self) -> Inclusion {
-        match self.input.entry.is_optional() || self.input.is_shared {
-            false => Inclusion::Always,
-            true if self.takes_all && !self.input.modules.is_empty() => {
-                Inclusion::UnlessConflicting
-            }
-            true => Inclusion::IfNeeded,
-        }
+        self.inclusion
+    }
+
+    /// Our object defines these, but for the device-link objects that we ask for.
+    fn extracts(&self, reference: &Symbol) -> bool {
+        !reference.name.starts_with(REGISTER_PREFIX.as_bytes())
+    }
+}
+
+fn resolve_host<'a>(
+    inputs: &'a Inputs,
+    roots: Vec<&'a [u8]>,
+    is_certain: impl Fn(InputId) -> bool,
+) -> SymbolTable<'a> {
+    let side = |(id, input): (InputId, &'a Input)| {
+        let is_lazy = input.entry.is_optional() && !input.is_shared() && !is_certain(id);
+        let inclusion = if is_lazy {
+            Inclusion::IfNeeded
+        } else {
+            Inclusion::Always
+        };
+        HostSide { input, inclusion }
+    };
+    let sides: Vec<HostSide> = inputs.all.iter().enumerate().map(side).collect();
+    SymbolTable::new(&sides, &roots)
+}
+
+pub struct DeviceSide<'a> {
+    input: &'a Input,
+    symbols: &'a [Symbol<'static>],
+    inclusion: Inclusion,
+}
+
+impl Candidate<'static> for DeviceSide<'_> {
+    fn symbols(&self) -> &[Symbol<'static>] {
+        self.symbols
+    }
+
+    fn inclusion(&self) -> Inclusion {
+        self.inclusion
+    }
+
+    fn fits(&self) -> bool {
+        self.input.has_modules()
     }
 
     fn extracts(&self, reference: &Symbol) -> bool {
-        self.reuses_links || !is_registration(reference.name)
+        !is_driver_symbol(reference.name)
     }
 }
 
-/// The nvcc objects that no device-link object covers. Fails if that leaves them short of something.
-fn uncovered<'a>(
-    inputs: &'a [HostInput],
-    roots: &[&'static [u8]],
-    takes_all: bool,
-    reuses_links: bool,
-) -> Result<Vec<&'a HostInput>, Diagnostic> {
-    let views: Vec<View> = inputs
-        .iter()
-        .map(|input| View {
-            input,
-            takes_all,
-            reuses_links,
-        })
-        .collect();
-    let resolution = SymbolTable::new(&views, roots);
-    if !takes_all
-        && resolution
-            .chosen
-            .iter()
-            .any(|index| inputs[*index].is_opaque)
-    {
-        return uncovered(inputs, roots, true, reuses_links);
+impl Registered for DeviceSide<'_> {
+    fn ids(&self) -> impl Iterator<Item = &'static [u8]> {
+        self.input.ids()
     }
-    if let Some((name, later)) = resolution
-        .duplicates
-        .iter()
-        .find(|(name, _)| is_registration(name))
-    {
-        let places = resolution
-            .definition(name)
-            .map(|first| first.module)
-            .into_iter()
-            .chain([*later]);
-        let problem = Diagnostic::new("two device-link objects cover the same code")
-            .notes(places.map(|index| inputs[index].entry.name));
-        return Err(problem.note("leave both out: this linker does the device link itself"));
+
+    fn leaves_to_driver(&self, name: &[u8]) -> bool {
+        is_driver_symbol(name)
     }
-    let coverer = |input: &HostInput| {
-        input.modules.iter().find_map(|module| {
-            resolution.definition(&[REGISTER_PREFIX.as_bytes(), module.nvcc.as_ref()?.id].concat())
-        })
-    };
-    let chosen = inputs
-        .iter()
-        .zip(&resolution.reasons)
-        .filter(|(input, reason)| reason.is_some() && !input.modules.is_empty());
-    let uncovered: Vec<&HostInput> = chosen
-        .map(|(input, _)| input)
-        .filter(|input| coverer(input).is_none())
-        .collect();
-    for (input, symbol) in uncovered
-        .iter()
-        .flat_map(|input| input.symbols.iter().map(move |symbol| (input, symbol)))
-    {
-        let Some(name) = symbol
-            .name
-            .strip_prefix(DEVICE)
-            .filter(|_| symbol.binding == Binding::Undefined)
-        else {
+
+    fn launched_kernels(&self) -> Vec<&'static [u8]> {
+        let launched =
+            |module: &NvccModule<'static>| module.host.launched_kernels(self.input.entry.bytes);
+        // The modules of one object share its host side.
+        self.input
+            .nvcc_modules()
+            .next()
+            .map(launched)
+            .and_then(Result::ok)
+            .unwrap_or_default()
+    }
+}
+
+/// What device code asks of a program that holds certain objects.
+#[derive(Default)]
+struct Wishes {
+    /// Members that the program cannot do without.
+    needed: Vec<InputId>,
+    /// Members that it should have, unless a shared library has them.
+    wanted: Vec<InputId>,
+    /// The members that those refer to.
+    drawn_in: Vec<InputId>,
+    /// Device-link objects that do not serve.
+    passed_over: Taken,
+    uncovered: Vec<InputId>,
+}
+
+impl Wishes {
+    fn new(inputs: &Inputs, line: &HostLine, keep: Keep, taken: &Taken) -> Result<Self> {
+        let links = reuse::Links::find(inputs, taken);
+        if links.is_empty() && !inputs.has_optional_nvcc_objects() {
+            return Ok(Self {
+                uncovered: taken.iter().copied().collect(),
+                ..Self::default()
+            });
+        }
+        let kept = kept_members(inputs, line, keep, taken)?;
+        let mut sides = Vec::new();
+        for (id, input) in inputs.all.iter().enumerate() {
+            let (inclusion, symbols) = if taken.contains(&id) {
+                (Inclusion::Always, input.device_symbols()?)
+            } else if kept.contains(&id) {
+                (Inclusion::UnlessConflicting, input.device_symbols()?)
+            } else {
+                (
+                    Inclusion::IfNeeded,
+                    input.device_symbols().unwrap_or_default(),
+                )
+            };
+            sides.push(DeviceSide {
+                input,
+                symbols,
+                inclusion,
+            });
+        }
+        let (table, covered) = covered::resolve(&sides, &links.usable, &[]);
+        links.check(&sides, &covered)?;
+
+        let mut wishes = Self::default();
+        wishes
+            .wanted
+            .extend(kept.iter().filter(|id| covered.by(&sides[**id]).is_some()));
+        for (id, reason) in table.reasons.iter().enumerate() {
+            match reason {
+                None => continue,
+                Some(Reason::Needed {
+                    referrer: Some(by), ..
+                }) if taken.contains(&by.index()) => wishes.needed.push(id),
+                Some(_) => wishes.wanted.push(id),
+            }
+            wishes.uncovered.push(id);
+        }
+        wishes.needed.extend(links.needs(&covered));
+        wishes.passed_over = links.passed_over(&covered);
+        wishes.drawn_in = links.members_of(&wishes.passed_over).collect();
+        Ok(wishes)
+    }
+}
+
+/// nvcc's device-link object brings every nvcc member into the program. These are the members for
+/// which that makes a difference although nothing refers to them, and which define nothing twice.
+fn kept_members(
+    inputs: &Inputs,
+    line: &HostLine,
+    keep: Keep,
+    taken: &Taken,
+) -> Result<BTreeSet<InputId>> {
+    let is_candidate = |id: &InputId| inputs.all[*id].has_modules() && !taken.contains(id);
+    let candidates: Vec<InputId> = (0..inputs.all.len()).filter(is_candidate).collect();
+    if candidates.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let roots = line.roots.iter().map(Vec::as_slice).collect();
+    let table = resolve_host(inputs, roots, |id| taken.contains(&id));
+    // A program without the CUDA runtime never had a device link.
+    if taken.is_empty() && !line.shared && !inputs.all.iter().any(is_cuda_runtime) {
+        return Ok(BTreeSet::new());
+    }
+    let (mut strong, mut weak) = (HashSet::default(), HashSet::default());
+    for (id, input) in inputs.all.iter().enumerate() {
+        if table.reasons[id].is_none() || input.is_shared() || is_candidate(&id) {
             continue;
-        };
-        let definer = resolution
-            .definition(symbol.name)
-            .map(|definition| &inputs[definition.module]);
-        if let Some((definer, link)) =
-            definer.and_then(|definer| Some((definer, coverer(definer)?)))
-        {
-            let link = inputs[link.module].entry.name;
-            return Err(Diagnostic::new(format_args!(
-                "{} needs device symbol {}, which is in another device image",
-                input.entry.name,
-                demangle(name)
-            ))
-            .note(format_args!(
-                "{} defines it, and {link} has linked that already",
-                definer.entry.name
-            ))
-            .note(format_args!(
-                "leave {link} out: this linker does the device link itself"
-            )));
+        }
+        for symbol in input.host_symbols().iter().chain(input.device_symbols()?) {
+            match symbol.binding {
+                Binding::Strong => strong.insert(symbol.name),
+                Binding::Weak | Binding::WeakUndefined | Binding::Common => {
+                    weak.insert(symbol.name)
+                }
+                Binding::Undefined => false,
+            };
         }
     }
-    Ok(uncovered)
+    let has_unknown_needs = taken.iter().any(|id| inputs.all[*id].is_opaque());
+    let offered = offered_device_symbols(inputs, keep);
+
+    let mut kept = BTreeSet::new();
+    for id in candidates {
+        let member = &inputs.all[id];
+        let device_symbols = member.device_symbols().unwrap_or_default();
+        let symbols = member.host_symbols().iter().chain(device_symbols);
+        let definitions = symbols.filter(|symbol| symbol.binding == Binding::Strong);
+        let definitions: Vec<&[u8]> = definitions.map(|symbol| symbol.name).collect();
+        let has_effect = host::acts_unreferenced(member.entry.bytes, member.modules.len())
+            || definitions.iter().any(|name| weak.contains(name))
+            || (keep == Keep::All && can_be_linked(device_symbols, &offered));
+        let may_be_needed = has_unknown_needs || member.is_opaque();
+        if (has_effect || may_be_needed) && !definitions.iter().any(|name| strong.contains(name)) {
+            strong.extend(definitions);
+            kept.insert(id);
+        }
+    }
+    Ok(kept)
 }
 
-pub fn select(line: &HostLine, inputs: Vec<Entry>, files: &Files, jobs: &Slots) -> Result<Needed> {
-    let mut entries = Vec::new();
-    for input in inputs
-        .into_iter()
-        .filter(|input| !input.name.path.ends_with(DEVICE_RUNTIME))
-    {
-        archive::expand(input, files, &mut entries)?;
+fn is_cuda_runtime(input: &Input) -> bool {
+    let mut symbols = input.host_symbols().iter();
+    symbols.any(|symbol| symbol.is_defined() && symbol.name == b"__cudaRegisterFatBinary")
+}
+
+fn offered_device_symbols(inputs: &Inputs, keep: Keep) -> HashSet<&'static [u8]> {
+    if keep != Keep::All {
+        return HashSet::default();
     }
-    let read = jobs.compute(
-        &entries,
-        entries.iter().map(|entry| entry.bytes.len()).sum(),
-        |entry| HostInput::read(entry).in_file(entry.name),
-    );
-    let inputs = read.into_iter().collect::<Result<Vec<_>>>()?;
-    let roots: Vec<&[u8]> = line
-        .roots
+    let symbols = inputs
+        .all
         .iter()
-        .map(|root| &*root.clone().leak())
-        .collect();
-    // Our object comes first and defines the same names, so an archive's own device link is simply
-    // not extracted if it does not serve.
-    let needed = uncovered(&inputs, &roots, false, true)
-        .or_else(|_| uncovered(&inputs, &roots, false, false))?;
-    let needs_lto = needed
+        .flat_map(|input| input.device_symbols().unwrap_or_default());
+    symbols
+        .filter(|symbol| symbol.is_defined())
+        .map(|symbol| symbol.name)
+        .collect()
+}
+
+/// A member that nothing refers to is not worth a failed link.
+fn can_be_linked(symbols: &[Symbol], offered: &HashSet<&[u8]>) -> bool {
+    let is_runtime = |name: &[u8]| name.starts_with(b"cuda") || name.starts_with(b"__cuda");
+    let mut references = symbols
         .iter()
-        .flat_map(|input| &input.modules)
-        .any(|module| has(module, Format::NvidiaLto) && !has(module, Format::Cubin));
-    Ok(Needed {
-        entries: needed
-            .iter()
-            .map(|input| Entry {
-                whole_archive: true,
-                ..input.entry
-            })
-            .collect(),
-        targets: shared_targets(&needed, needs_lto)?,
-        needs_lto,
-        has_debug_code: needed.iter().any(|input| input.has_debug_code),
+        .filter(|symbol| symbol.binding == Binding::Undefined);
+    references.all(|symbol| {
+        offered.contains(symbol.name) || is_driver_symbol(symbol.name) || is_runtime(symbol.name)
     })
-}
-
-/// The architectures that some object was compiled for, and that all have code for.
-fn shared_targets(inputs: &[&HostInput], device_lto: bool) -> Result<Vec<Target>> {
-    let modules = || inputs.iter().flat_map(|input| &input.modules);
-    let labels = |module: &TranslationUnit| {
-        let has_final_code = has(module, Format::Cubin) || has(module, Format::NvidiaLto);
-        module
-            .builds
-            .iter()
-            .filter(|build| build.format != Format::Ptx || !has_final_code)
-            .filter_map(|build| build.label.clone())
-            .collect::<BTreeSet<Target>>()
-    };
-    let serves =
-        |target: &Target| modules().all(|module| best_build(module, target, device_lto).is_some());
-    let mut shared: BTreeSet<Target> = modules().flat_map(labels).filter(serves).collect();
-    // A library built for every GPU must not make us compile the program's PTX for all of them.
-    let programs = modules().next().map(labels).unwrap_or_default();
-    if !shared.is_disjoint(&programs) {
-        shared.retain(|target| programs.contains(target));
-    }
-    if shared.is_empty() && !inputs.is_empty() {
-        let offers = |input: &&HostInput| {
-            format!(
-                "{} has {}",
-                input.entry.name,
-                crate::base::error::list(input.modules.iter().flat_map(labels))
-            )
-        };
-        return Diagnostic::new("the nvcc objects have no architecture in common")
-            .some_notes(10, inputs.iter().map(offers))
-            .fail();
-    }
-    Ok(shared.into_iter().collect())
 }

@@ -1,0 +1,24 @@
+# Device code is linked by whatever route the real linker finds it or has a reason to take it.
+# shellcheck shell=bash
+# needs: llvm ld.gold mold
+. "$TESTDATA/host-link/lib.sh"
+fat kernel.cu helper.cu
+archive "lib solvér.a" kernel.o; archive libhelper.a helper.o
+echo 'GROUP("lib solvér.a" libhelper.a)' >more.ld
+put middle.c <<<'void run(void); void middle(void) { run(); }'; gcc -shared -fPIC middle.c -o libmiddle.so
+gcc -Drun=middle -c app.c -o indirect.o
+for linker in "${LINKERS[@]}"; do
+  host_link -fuse-ld="$linker" app.o more.ld -s -Wl,--gc-sections; want_silence; want_launch
+  host_link -fuse-ld="$linker" indirect.o ./libmiddle.so "lib solvér.a" libhelper.a; want_silence; want_launch
+done
+# GNU ld searches /usr/local/lib without being told. A shared library links with undefined symbols.
+mkdir -p root/usr/local/lib; archive root/usr/local/lib/libsolver.a kernel.o helper.o
+host_link -shared -Wl,--sysroot="$WORK/root" app.o -lsolver; want_silence
+want has_function "$ARCH" entry; want not grep __cudaRegisterLinkedBinary <(nm -u out)
+# Nothing on this line speaks of CUDA.
+attempt g++ -B"$SETUP/host" -shared kernel.o helper.o -o out; want_silence; want has_function "$ARCH" entry
+attempt g++ -B"$SETUP/host" -shared app.o more.ld -o out; want_silence; want has_function "$ARCH" entry
+# The linker's own errors come once, and leave no output.
+host_link app.o more.ld -lnosuch; want_failure; want test "$(grep -c 'cannot find -lnosuch' log)" = 1
+host_link indirect.o kernel.o libhelper.a; want_failure; want test "$(grep -c 'undefined reference' log)" = 1
+want test ! -e out; want_no_temporaries
