@@ -10,6 +10,7 @@ use crate::base::target::Sm;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::{output, shell_quote};
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -39,10 +40,10 @@ const NAMES: [&str; 16] = [
 ];
 
 macro_rules! embedded {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("files/", $path)))),*] };
+    ($($path:literal),*) => { &[$(($path, include_str!(concat!("files/", $path)))),*] };
 }
 
-const FILES: [(&str, &str); 13] = embedded!(
+const FILES: &[(&str, &str)] = embedded!(
     "clang.cfg",
     "nvptx64.cmake",
     "amdgcn.cmake",
@@ -52,6 +53,11 @@ const FILES: [(&str, &str); 13] = embedded!(
     "cmake/cuda-compiler.cmake",
     "cmake/cuda-clang-rules.cmake",
     "cmake/fatbinary",
+    "cmake/host-link.cmake",
+    "cmake/targets.cmake",
+    "wrappers/launch",
+    "wrappers/device-link/nvcc",
+    "wrappers/host-link/nvcc",
     "example/CMakeLists.txt",
     "example/kernels.c",
     "example/gcd.c",
@@ -116,6 +122,16 @@ fn cmake_string(text: &[u8]) -> Vec<u8> {
         format!("]{equals}]").as_bytes(),
     ]
     .concat()
+}
+
+fn cmake_set(name: &str, values: &[impl AsRef<OsStr>]) -> Vec<u8> {
+    let mut line = format!("set(OFFLOAD_LINK_{name}").into_bytes();
+    for value in values {
+        line.push(b' ');
+        line.extend(cmake_string(value.as_ref().as_bytes()));
+    }
+    line.extend(b")\n");
+    line
 }
 
 fn local_gpu() -> Option<Sm> {
@@ -184,26 +200,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .or_else(local_gpu)
         .unwrap_or(Sm::plain(80))
         .to_string();
-    let mut settings = b"# What `offload-link setup` found.\n".to_vec();
-    for (name, value) in [
-        (
-            "CLANG",
-            clang
-                .as_deref()
-                .map_or(&b"clang"[..], |clang| clang.as_os_str().as_bytes()),
-        ),
-        ("DEFAULT_SM", arch.as_bytes()),
-    ] {
-        settings.extend(
-            [
-                format!("set(OFFLOAD_LINK_{name} ").as_bytes(),
-                &cmake_string(value),
-                b")\n",
-            ]
-            .concat(),
-        );
+    let clang = clang.unwrap_or("clang".into());
+    let mut found = b"# What `offload-link setup` found.\n".to_vec();
+    found.extend(cmake_set("CLANG", &[clang]));
+    found.extend(cmake_set("DEFAULT_SM", &[arch]));
+    if let Some(toolkit) = &toolkit {
+        found.extend(cmake_set("CUDA_ROOT", &[shadow::real_root(toolkit)]));
+        let versioned = shadow::versioned_libraries(toolkit);
+        found.extend(cmake_set("VERSIONED_LIBRARIES", &versioned));
     }
-    tree.write("cmake/found.cmake", &settings)?;
+    tree.write("cmake/found.cmake", &found)?;
     match &toolkit {
         Some(toolkit) => shadow::write(&tree, toolkit, &ourselves)?,
         None => Diagnostic::new("no CUDA toolkit was found, so nvcc is not set up")
