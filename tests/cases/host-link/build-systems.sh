@@ -4,8 +4,8 @@
 . "$TESTDATA/host-link/lib.sh"
 fat kernel.cu helper.cu; archive libhelper.a helper.o
 mkdir "tmp/a b"
-for linker in "${LINKERS[@]}"; do
-  TMPDIR="$WORK/run/../tmp/a b" host_link -fuse-ld="$linker" app.o kernel.o libhelper.a -Wl,--dependency-file=link.d
+for real in "${LINKERS[@]}"; do
+  TMPDIR="$WORK/run/../tmp/a b" host_link -fuse-ld="$real" app.o kernel.o libhelper.a -Wl,--dependency-file=link.d
   want_silence; want grep kernel.o link.d; want grep libhelper.a link.d
   while read -r file; do want test -e "$file"; done < <(tr -d ":\\\\" <link.d | xargs -n 1)
 done
