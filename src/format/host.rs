@@ -9,7 +9,8 @@ use super::nvcc::{self, CODE_SECTION, ID_SECTION, NamePattern, REFERENCE_SECTION
 use super::{Parsed, Symbol, TranslationUnit, bundle, fatbin, gcc_lto, malformed, offload};
 use memchr::memmem;
 use object::LittleEndian as Le;
-use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64, STT_FILE};
+use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64, SHF_ALLOC, SHT_PROGBITS, STT_FILE};
+use object::read::elf::SectionHeader;
 
 const OFFLOAD_SECTION: &str = ".llvm.offloading";
 /// clang lists here the kernels and variables that host code registers.
@@ -156,6 +157,17 @@ pub fn is_offload_table(name: &[u8]) -> bool {
 /// Whether a symbol names an entry of that table.
 pub fn is_offload_entry(name: &[u8]) -> bool {
     name.starts_with(b".offloading.entry.") || name.starts_with(b".omp_offloading.entry.")
+}
+
+/// The contents of a linked file's sections that are loaded, but for the loader's own tables.
+pub fn loaded_data(bytes: &[u8]) -> Vec<&[u8]> {
+    let Ok(file) = Elf::parse(bytes) else {
+        return Vec::new();
+    };
+    let sections = file.table.iter().filter(|section| {
+        section.sh_type(Le) == SHT_PROGBITS && section.sh_flags(Le).contains(SHF_ALLOC)
+    });
+    sections.flat_map(|section| file.data(section)).collect()
 }
 
 /// The size of a host object's fat binaries, finished or not.

@@ -115,6 +115,22 @@ pub fn module_ids(file: &[u8]) -> Vec<&[u8]> {
         .collect()
 }
 
+/// Whether some data holds an id as a module's own, and whether as one that a device link registers.
+pub fn find_id(data: &[&[u8]], id: &[u8]) -> (bool, bool) {
+    let string = [id, b"\0"].concat();
+    let (mut is_module, mut is_linked) = (false, false);
+    for bytes in data {
+        for start in memchr::memmem::find_iter(bytes, &string) {
+            if bytes[..start].ends_with(LINKED_PREFIX) {
+                is_linked = true;
+            } else {
+                is_module = true;
+            }
+        }
+    }
+    (is_module, is_linked)
+}
+
 /// The [`NvccModule::entries`] of the modules in a host file, linked or not.
 pub fn module_code(file: &[u8]) -> Vec<&[u8]> {
     let containers = fatbin::containers(section(file, CODE_SECTION)).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! The runs of the linker: trial links, and attempts at the real one.
 
+use super::arguments::HostLine;
 use super::inputs::Inputs;
 use super::linker::Edits;
 use super::output::Output;
@@ -13,7 +14,6 @@ use crate::format::nvcc::{self, REGISTER_PREFIX};
 use memmap2::Mmap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
 
 /// One device link and one run of the linker.
 pub(super) struct Attempt {
@@ -56,7 +56,7 @@ impl HostLink<'_> {
                 has_failed = true;
                 return Ok(Taken::new());
             };
-            let taken = Output::read(&bytes).taken(inputs);
+            let taken = Output::read_after(&bytes, line, inputs).taken(inputs);
             taken.or_else(|id| explain::unknown_module(inputs, id).fail())
         };
         let selection = selection::settle(inputs, line, keep, link)?;
@@ -156,7 +156,9 @@ impl HostLink<'_> {
             Outcome::Failed
         } else if !path.is_file() {
             Outcome::NoFile
-        } else if timeline::time("check output", || holds(path, inputs, &selection.taken)) {
+        } else if timeline::time("check output", || {
+            holds(self.line, inputs, &selection.taken)
+        }) {
             Outcome::Confirmed
         } else {
             self.remove_output();
@@ -180,10 +182,8 @@ impl HostLink<'_> {
     }
 }
 
-fn holds(path: &Path, inputs: &Inputs, taken: &Taken) -> bool {
-    let bytes = map_file(path);
-    Output::read(bytes.as_deref().unwrap_or_default())
-        .taken(inputs)
-        .as_ref()
-        == Ok(taken)
+fn holds(line: &HostLine, inputs: &Inputs, taken: &Taken) -> bool {
+    let bytes = map_file(&line.output);
+    let output = Output::read_after(bytes.as_deref().unwrap_or_default(), line, inputs);
+    output.taken(inputs).as_ref() == Ok(taken)
 }

@@ -51,7 +51,7 @@ impl HostLink<'_> {
         let Some(bytes) = map_file(&self.line.output) else {
             return Ok(());
         };
-        let output = Output::read(&bytes);
+        let output = Output::read_after(&bytes, self.line, inputs);
         self.check_offloading(&output)?;
         if let Some(id) = output.unregistered_module() {
             return explain::unknown_module(&self.read_inputs()?, id).fail();

@@ -3,6 +3,7 @@
 //! Each module's constructor refers to its id and to its code, so no option of any linker removes
 //! either while the module is in the program.
 
+use super::arguments::HostLine;
 use super::inputs::{Input, Inputs};
 use super::selection::{InputId, Taken};
 use crate::format::dynamic::{self, Visibility};
@@ -25,6 +26,27 @@ impl<'a> Output<'a> {
             module_ids: nvcc::module_ids(bytes).into_iter().collect(),
             linked_ids: nvcc::linked_ids(bytes).into_iter().collect(),
         }
+    }
+
+    /// A script may have put the ids into a section of any name. Then we look for those we know.
+    pub fn read_after(bytes: &'a [u8], line: &HostLine, inputs: &Inputs) -> Self {
+        let mut output = Self::read(bytes);
+        if line.scripts.is_empty() || !output.module_ids.is_empty() {
+            return output;
+        }
+        let data = host::loaded_data(bytes);
+        for input in &inputs.all {
+            for id in input.ids().chain(input.linked_ids.iter().copied()) {
+                let (is_module, is_linked) = nvcc::find_id(&data, id);
+                if is_module {
+                    output.module_ids.insert(id);
+                }
+                if is_linked {
+                    output.linked_ids.insert(id);
+                }
+            }
+        }
+        output
     }
 
     /// Whether it has clang's table of the kernels and variables to register.

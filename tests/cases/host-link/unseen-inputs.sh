@@ -15,9 +15,16 @@ done
 mkdir -p root/usr/local/lib; archive root/usr/local/lib/libsolver.a kernel.o helper.o
 host_link -shared -Wl,--sysroot="$WORK/root" app.o -lsolver; want_silence
 want has_function "$ARCH" entry; want not grep __cudaRegisterLinkedBinary <(nm -u out)
+# A script may rename the sections by which we know the modules.
+put renames.ld <<<'SECTIONS { .gpu : { *(__nv_module_id) *(__nv_relfatbin) } } INSERT AFTER .rodata;'
+host_link app.o "lib solvér.a" libhelper.a -T renames.ld; want_silence; want_launch
 # Nothing on this line speaks of CUDA.
 attempt g++ -B"$SETUP/host" -shared kernel.o helper.o -o out; want_silence; want has_function "$ARCH" entry
 attempt g++ -B"$SETUP/host" -shared app.o more.ld -o out; want_silence; want has_function "$ARCH" entry
+# Device code that cannot be read is not taken for none.
+offset=$(grep -abo $'\x50\xed\x55\xba' kernel.o | head -n 1); cp kernel.o bad.o
+printf 'junk' | dd of=bad.o bs=1 seek="${offset%%:*}" conv=notrunc status=none
+host_link -shared bad.o helper.o; want_failure; want_named "bad.o: damaged"; want test ! -e out
 # The linker's own errors come once, and leave no output.
 host_link app.o more.ld -lnosuch; want_failure; want test "$(grep -c 'cannot find -lnosuch' log)" = 1
 host_link indirect.o kernel.o libhelper.a; want_failure; want test "$(grep -c 'undefined reference' log)" = 1
