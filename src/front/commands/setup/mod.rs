@@ -205,7 +205,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     found.extend(cmake_set("CLANG", &[clang]));
     found.extend(cmake_set("DEFAULT_SM", &[arch]));
     if let Some(toolkit) = &toolkit {
-        found.extend(cmake_set("CUDA_ROOT", &[shadow::real_root(toolkit)]));
+        found.extend(cmake_set("CUDA_ROOT", &[&toolkit.root]));
         let versioned = shadow::versioned_libraries(toolkit);
         found.extend(cmake_set("VERSIONED_LIBRARIES", &versioned));
     }

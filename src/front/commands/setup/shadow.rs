@@ -100,10 +100,3 @@ pub fn versioned_libraries(toolkit: &Toolkit) -> Vec<PathBuf> {
     libraries.retain(|library| missing_link_name(library).is_some());
     libraries
 }
-
-/// Where CMake finds nvcc, headers and libraries together. conda keeps that under `targets`.
-pub fn real_root(toolkit: &Toolkit) -> PathBuf {
-    let mut per_target = newest_first(&toolkit.root, "targets/*").into_iter();
-    let complete = per_target.find(|root| root.join("bin/nvcc").exists());
-    complete.unwrap_or_else(|| toolkit.root.clone())
-}
