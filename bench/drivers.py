@@ -21,10 +21,14 @@ def compare(title, peer, ours, directory=WORK, repeat=21):
     print_row(title, duration(peer), *(f"{duration(time)} ({peer / time:.3g}x)" for time in (cold, warm)))
 
 
-def nvcc():
-    directory, main = CORPUS / "nvcc", WORK / "main.o"
+def host_main():
     (WORK / "main.c").write_text("int main(void) { return 0; }")
     output_of(["gcc", "-c", "main.c"], WORK)
+    return WORK / "main.o"
+
+
+def nvcc():
+    directory, main = CORPUS / "nvcc", host_main()
     programs = {"four objects": ["app.o", "libparts.a"], "100 modules": [main, *sorted(directory.glob("module*.o"))], "CUB": [main, *sorted(directory.glob("cub-*.o"))]}
     for name, inputs in programs.items():
         device_link = ["-arch=sm_90", "-dlink", *inputs, f"-L{LIBRARIES}", "-o", WORK / "link.o"]
@@ -32,7 +36,26 @@ def nvcc():
         peer = [CUDA_BIN / "nvcc", *device_link]
         compare(f"nvcc -dlink, {name}", [peer], [[SETUP / "cuda/bin/nvcc", *device_link]], directory, 11)
         compare(f"Host link, {name}", [peer, ["g++", WORK / "link.o", *host]], [["g++", f"-B{SETUP}/host", *host]], directory, 11)
-    compare("Host link with no device code", [["g++", main]], [["g++", f"-B{SETUP}/host", main]])
+
+
+def host():
+    """How a host link grows with its objects, and what one without device code costs."""
+    directory, main = CORPUS / "nvcc", host_main()
+    ours = ["g++", f"-B{SETUP}/host"]
+    runtime = [f"-L{LIBRARIES}", "-lcudart_static", "-o", WORK / "app"]
+    tiny = sorted(directory.glob("k????.o"))
+    for count in (250, 2000):
+        device_link = [CUDA_BIN / "nvcc", "-arch=sm_90", "-dlink", *tiny[:count], "-o", WORK / "link.o"]
+        line = [main, *tiny[:count], *runtime]
+        compare(f"Host link, {count} tiny objects", [device_link, ["g++", WORK / "link.o", *line]], [[*ours, *line]], directory, 3)
+    llvm = [f"-L{LLVM_BIN.parent}/lib", "-lLLVMCodeGen", "-lLLVMAnalysis", "-lLLVMCore", "-lLLVMSupport"]
+    plain = {
+        "one object": [main],
+        "500 objects": [main, *sorted(directory.glob("h????.o"))],
+        "LLVM's libraries, lld": ["-fuse-ld=lld", "-Wl,--gc-sections,--unresolved-symbols=ignore-all,--whole-archive", main, *llvm, "-Wl,--no-whole-archive"],
+    }
+    for name, line in plain.items():
+        compare(f"No device code, {name}", [["g++", *line]], [[*ours, *line]])
 
 
 def clang():
@@ -53,7 +76,7 @@ def cmake():
     compare("CMake, relinking the example with LTO", relink("peer", [f"-DCMAKE_EXE_LINKER_FLAGS=--cuda-path={CUDA_BIN.parent}"]), relink("ours", []))
 
 
-ROWS = {"nvcc": nvcc, "clang": clang, "cmake": cmake}
+ROWS = {"nvcc": nvcc, "host": host, "clang": clang, "cmake": cmake}
 
 
 def run(options):

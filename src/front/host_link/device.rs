@@ -66,7 +66,9 @@ impl DeviceLinker<'_> {
         } else if options.fatal_warnings {
             Error::unless_empty(std::mem::take(&mut warnings))?;
         }
+        // One warning for each architecture stands for nvlink's for each object.
         options.backend.nvcc.suppress_arch_warning = true;
+        options.backend.forwarded.nvlink.push("--suppress-arch-warning".into());
 
         let runtime = match (inputs.device_runtime, toolkit.library(DEVICE_RUNTIME)) {
             (None, Some(path)) => Some(Entry::of(self.files.open(&path)?)),

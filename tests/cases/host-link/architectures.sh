@@ -7,7 +7,7 @@ nvcc "${all[@]}" -dc kernel.cu helper.cu
 nvcc "$(gencode 90a)" -DGPU=hopper -DHOST=first -dc special.cu -o hopper.o
 nvcc "$(gencode 100a)" -DGPU=blackwell -DHOST=second -dc special.cu -o blackwell.o
 objects=(app.o kernel.o helper.o hopper.o blackwell.o)
-host_link "${objects[@]}"; want_named "image for sm_80 lacks" hopper.o blackwell.o; want_launch
+host_link "${objects[@]}"; want_named "image for sm_80 lacks" hopper.o blackwell.o; want_unnamed "SM Arch"; want_launch
 want test "$(functions | awk '$2 != "helper" { print $1, $2 }' | sort | xargs)" = \
   "sm_100a blackwell sm_100a entry sm_80 entry sm_90a entry sm_90a hopper"
 host_link "${objects[@]}" -Wl,--suppress-arch-warning; want_silence
