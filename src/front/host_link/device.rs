@@ -68,7 +68,11 @@ impl DeviceLinker<'_> {
         }
         // One warning for each architecture stands for nvlink's for each object.
         options.backend.nvcc.suppress_arch_warning = true;
-        options.backend.forwarded.nvlink.push("--suppress-arch-warning".into());
+        options
+            .backend
+            .forwarded
+            .nvlink
+            .push("--suppress-arch-warning".into());
 
         let runtime = match (inputs.device_runtime, toolkit.library(DEVICE_RUNTIME)) {
             (None, Some(path)) => Some(Entry::of(self.files.open(&path)?)),

@@ -64,11 +64,8 @@ impl HostLink<'_> {
 
     fn check_offloading(&mut self, output: &Output) -> Result<()> {
         // `--gc-sections` removes a table that nothing registers.
-        let may_be_removed = || {
-            self.line.gc_sections
-                && Inputs::open(self.line, self.files, true).may_have_offloading_code()
-        };
-        if !output.has_offload_entries() && !may_be_removed() {
+        let may_be_removed = self.line.gc_sections && self.survey.has_offloading_code;
+        if !output.has_offload_entries() && !may_be_removed {
             return Ok(());
         }
         let mut inputs = self.read_inputs()?;

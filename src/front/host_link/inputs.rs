@@ -6,10 +6,9 @@
 use super::arguments::{HostLine, LineInput};
 use crate::base::error::{InputContext, Result};
 use crate::exec::{File, Files, Slots, Stamp};
-use crate::format::nvcc::{self, NvccModule, WRAPPER_PREFIX};
+use crate::format::nvcc::{self, NvccModule};
 use crate::format::{Binding, Format, Parsed, Symbol, TranslationUnit, bitcode, elf, host};
 use crate::load::{DEVICE_RUNTIME, Entry, Location, archive, search};
-use object::read::archive::ArchiveFile;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -163,15 +162,19 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn open(line: &HostLine, files: &'a Files, with_objects: bool) -> Self {
-        let mut inputs = Self {
+    pub fn none(files: &'a Files) -> Self {
+        Self {
             files,
             unread: Vec::new(),
             opened: Vec::new(),
             all: Vec::new(),
             device_runtime: None,
             is_incomplete: false,
-        };
+        }
+    }
+
+    pub fn open(line: &HostLine, files: &'a Files, with_objects: bool) -> Self {
+        let mut inputs = Self::none(files);
         for LineInput { spec, words } in &line.inputs {
             let path = match &spec.location {
                 Location::Path(path) if !with_objects && !spec.lazy && is_object(path) => continue,
@@ -228,30 +231,9 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// Reads only an archive's index, or an object's section names.
-    pub fn may_have_device_code(&self) -> bool {
-        let is_wrapper = |name: &[u8]| name.starts_with(WRAPPER_PREFIX.as_bytes());
-        self.may_have(host::has_nvcc_code, is_wrapper)
-    }
-
-    /// The same for the objects of clang's offloading driver.
-    pub fn may_have_offloading_code(&self) -> bool {
-        self.may_have(host::has_offloading_code, host::is_offload_entry)
-    }
-
-    fn may_have(&self, is_object: fn(&[u8]) -> bool, is_symbol: fn(&[u8]) -> bool) -> bool {
-        self.unread.iter().any(|(Entry { bytes, .. }, _)| {
-            let Ok(archive) = ArchiveFile::parse(*bytes) else {
-                return is_object(bytes);
-            };
-            if let Ok(Some(index)) = archive.symbols() {
-                return index
-                    .map_while(Result::ok)
-                    .any(|symbol| is_symbol(symbol.name()));
-            }
-            let mut members = archive.members().map_while(Result::ok);
-            members.any(|member| member.is_thin() || member.data(*bytes).is_ok_and(is_object))
-        })
+    /// The files that are not yet read.
+    pub fn unread(&self) -> impl Iterator<Item = &'static [u8]> {
+        self.unread.iter().map(|(entry, _)| entry.bytes)
     }
 
     pub fn read(&mut self, slots: &Slots) {

@@ -18,6 +18,7 @@ mod output;
 mod registration;
 mod reuse;
 mod selection;
+mod survey;
 mod targets;
 mod temporaries;
 
@@ -35,6 +36,7 @@ use linker::{Edits, Linker};
 use selection::{Keep, Selection};
 use std::ffi::OsString;
 use std::path::Path;
+use survey::Survey;
 use temporaries::Temporaries;
 
 pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u8> {
@@ -53,6 +55,7 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
         },
         session: &session,
         files: &files,
+        survey: Survey::default(),
         edits: Edits::default(),
         temporaries: Temporaries::default(),
     };
@@ -67,6 +70,7 @@ struct HostLink<'a> {
     device: DeviceLinker<'a>,
     session: &'a Session,
     files: &'a Files,
+    survey: Survey,
     /// Those that every run of the linker gets.
     edits: Edits,
     temporaries: Temporaries,
@@ -78,19 +82,12 @@ impl<'a> HostLink<'a> {
         if line.relocatable || line.is_query {
             return self.pass_on();
         }
-        // Most links have no device code. Objects would show it in the output, so unless the line
-        // speaks of CUDA, we do not even open them.
-        let expects_cuda = line.mentions_cuda() || is_dry_run;
-        let seen = Inputs::open(line, self.files, expects_cuda);
-        let has_blind_spots = seen.is_incomplete && expects_cuda && !is_dry_run;
-        if !seen.may_have_device_code() && !has_blind_spots {
-            if is_dry_run {
+        if is_dry_run {
+            if !Survey::new(line, self.files, true).has_nvcc_code {
                 return self.pass_on();
             }
-            let attempt = self.attempt(&seen, Selection::default())?;
-            if !attempt.misses_registration() {
-                return self.finish(&seen, attempt);
-            }
+        } else if let Some(attempt) = self.link_without_device_code()? {
+            return self.finish(&Inputs::none(self.files), attempt);
         }
 
         let mut inputs = self.read_inputs()?;
@@ -119,6 +116,35 @@ impl<'a> HostLink<'a> {
             attempt = second;
         }
         self.finish(&inputs, attempt)
+    }
+
+    /// `None` if there turns out to be device code.
+    fn link_without_device_code(&mut self) -> Result<Option<Attempt>> {
+        let (line, files) = (self.line, self.files);
+        let attempt = |link: &mut Self| link.attempt(&Inputs::none(files), Selection::default());
+        let attempt = if line.mentions_cuda() {
+            self.survey = Survey::new(line, files, true);
+            if self.survey.has_nvcc_code || self.survey.is_incomplete {
+                return Ok(None);
+            }
+            attempt(self)?
+        } else {
+            // Device code is so unlikely that the linker need not wait for us. An object's shows in
+            // the output, unless it is clang's and is collected as garbage.
+            let survey = || Survey::new(line, files, line.gc_sections);
+            std::thread::scope(|scope| {
+                let thread = std::thread::Builder::new().spawn_scoped(scope, survey);
+                let attempt = attempt(self);
+                let finished = thread.ok().and_then(|thread| thread.join().ok());
+                self.survey = finished.unwrap_or_else(survey);
+                attempt
+            })?
+        };
+        if self.survey.has_nvcc_code || attempt.misses_registration() {
+            self.remove_output();
+            return Ok(None);
+        }
+        Ok(Some(attempt))
     }
 
     /// Returns the attempt with the objects that the linker really takes.
@@ -166,6 +192,8 @@ impl<'a> HostLink<'a> {
     }
 
     fn remove_output(&self) {
+        // The output may be named as an input that we have not opened yet.
+        Inputs::open(self.line, self.files, true);
         if !self.session.settings.dry_run && !self.files.includes(&self.line.output) {
             remove_stale(&self.line.output);
         }

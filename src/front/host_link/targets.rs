@@ -8,7 +8,7 @@ use crate::format::{Binding, Format, TranslationUnit, demangle};
 use crate::link::options::Options;
 use crate::load::best_build;
 use foldhash::{HashMap, HashSet};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const NAMES_SHOWN: usize = 10;
 
@@ -69,8 +69,14 @@ impl Objects<'_> {
         targets.extend(options.targets.single.clone());
         let (mut obstacles, mut warnings) = (Vec::new(), Vec::new());
         if targets.is_empty() {
-            for target in self.architectures(project) {
-                let Some(obstacle) = self.obstacle(&target, options)? else {
+            let candidates = self.architectures(project);
+            let unsupported = self.unsupported(&candidates, options)?;
+            for target in candidates {
+                let obstacle = match unsupported.get(&target) {
+                    Some(refusal) => Some(refusal.clone()),
+                    None => self.obstacle(&target)?,
+                };
+                let Some(obstacle) = obstacle else {
                     targets.push(target);
                     continue;
                 };
@@ -112,15 +118,33 @@ impl Objects<'_> {
         targets
     }
 
+    /// Those that some object has and no toolkit knows, as when a library is from an older release.
+    fn unsupported(
+        &self,
+        targets: &BTreeSet<Target>,
+        options: &Options,
+    ) -> Result<BTreeMap<Target, Diagnostic>> {
+        let mut unsupported = BTreeMap::new();
+        // Asking takes time, and where all objects agree the device link will say it.
+        if self.modules().all(|module| labels(module) == *targets) {
+            return Ok(unsupported);
+        }
+        let known = Toolkit::find(&options.tools)?.architectures();
+        for target in targets {
+            if let Target::Nvptx(sm) = target
+                && !known.contains(sm)
+                && let Err(refusal) = Toolkit::supporting(*sm, &options.tools)?
+            {
+                unsupported.insert(target.clone(), refusal);
+            }
+        }
+        Ok(unsupported)
+    }
+
     /// Why there can be no image for an architecture that only some objects have.
-    fn obstacle(&self, target: &Target, options: &Options) -> Result<Option<Diagnostic>> {
+    fn obstacle(&self, target: &Target) -> Result<Option<Diagnostic>> {
         if self.modules().all(|module| self.serves(module, target)) {
             return Ok(None);
-        }
-        if let Target::Nvptx(sm) = target
-            && let Err(refusal) = Toolkit::supporting(*sm, &options.tools)?
-        {
-            return Ok(Some(refusal));
         }
         let (mut lost, mut defined, mut references) =
             (HashMap::default(), HashSet::default(), Vec::new());

@@ -29,3 +29,5 @@ host_link -shared bad.o helper.o; want_failure; want_named "bad.o: damaged"; wan
 host_link app.o more.ld -lnosuch; want_failure; want test "$(grep -c 'cannot find -lnosuch' log)" = 1
 host_link indirect.o kernel.o libhelper.a; want_failure; want test "$(grep -c 'undefined reference' log)" = 1
 want test ! -e out; want_no_temporaries
+# An input that is named as the output survives.
+cp app.o before.o; attempt "$SETUP/host/ld" -shared app.o libhelper.a -o app.o; want_failure; want cmp app.o before.o
