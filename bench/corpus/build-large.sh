@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the large link jobs: CUB's algorithms, Thrust, NVSHMEM's device library, generated programs
-# of many calls and of many kernels, and an archive of 20,000 cubins.
+# of many calls and of many kernels, 20 programs that share a library, and an archive of 20,000 cubins.
 #
 #   LLVM_BIN=... CUDA_PATH=... build-large.sh OUT
 #
@@ -39,6 +39,8 @@ job cub nvptx-ptx "${keys[@]/%/.ptx}"
 for key in "${keys[@]}"; do cub "$key-connected.bc" "$key" '<' -DCALL_RUNTIME; done
 cuda runtime.bc runtime.cu
 job cub-connected nvptx-lto "${keys[@]/%/-connected.bc}" runtime.bc "$lto"
+cub float-connected-edited.bc float '>' -DCALL_RUNTIME
+job cub-connected-edited nvptx-lto float-connected-edited.bc "$(printf '%s-connected.bc ' "${keys[@]:1}")runtime.bc" "$lto"
 
 # Ten times CUB: each unit again under nine other names.
 for key in "${keys[@]}"; do
@@ -62,6 +64,16 @@ job cub-debug nvptx-lto -g {float,int64_t}-debug.bc "$lto"
 python3 "$here/generate.py" calls >calls.cu
 cuda calls.bc "$PWD/calls.cu"
 job calls nvptx-lto calls.bc "$lto"
+
+# 20 programs, each with a kernel or two of its own and all 100 of one library's.
+if [ ! -e library/libsolver.a ]; then
+  python3 "$here/library.py" library
+  for source in library/*.c; do nvptx -O3 -fno-math-errno "$source" -o "${source%.c}.o"; done
+  llvm-ar rcsD library/libsolver.a library/{common,part?}.o
+fi
+for n in {1..20}; do
+  job "library$n" nvptx-lto "library/program$n.o" --whole-archive library/libsolver.a --no-whole-archive "$lto"
+done
 
 # 256 kernels for AMDGPU, as clang links them.
 python3 "$here/generate.py" kernels >kernels.c
