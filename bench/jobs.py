@@ -30,8 +30,8 @@ class Job:
     arguments: tuple
     directory: Path
 
-    def ours(self, output, *extra):
-        return [LINKER, "--validate=static", *self.arguments, *extra, "-o", str(output)]
+    def ours(self, output: Path, *extra: str, linker: str = LINKER) -> list[str]:
+        return [linker, "--validate=static", *self.arguments, *extra, "-o", str(output)]
 
     def peer(self, output, *extra):
         """The linker that clang would run. For PTX, which that refuses, it is bare nvlink."""
@@ -47,6 +47,10 @@ def load(part):
 
 def large(name, flavour="nvptx-lto"):
     return next(job for job in load("large") if (job.name, job.flavour) == (name, flavour))
+
+
+def real(name: str) -> Job:
+    return next(job for job in load("real") if job.name == name)
 
 
 def libc(flavour):

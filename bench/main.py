@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 
 parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
 parser.add_argument(
@@ -15,6 +16,8 @@ parser.add_argument("rows", nargs="*", help="only these rows; each module in ben
 parser.add_argument("--repeat", type=int, default=3, help="runs of each job, of which the median counts")
 parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth job of a set")
 parser.add_argument("--each", action="store_true", help="also print each job")
-parser.add_argument("--no-memory", dest="memory", action="store_false", help="skip the runs that measure memory")
-options = parser.parse_args()
+parser.add_argument("--no-memory", dest="memory", action="store_false", help="skip the runs that measure total memory")
+parser.add_argument("--no-peer", dest="peer", action="store_false", help="timing: do not run the peer")
+parser.add_argument("--baseline", type=os.path.abspath, metavar="BINARY", help="timing: also run this build of offload-link")
+options = parser.parse_intermixed_args()
 importlib.import_module(options.what).run(options)
