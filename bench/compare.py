@@ -1,19 +1,40 @@
 """Compares our images with the peer's: symbols, and each kernel's resources and machine code."""
 
 import json
+import random
 import re
 import struct
+from argparse import Namespace
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from jobs import CORES, LINKER, WORK, large, libc, output_of, print_head, print_row, seconds
+from jobs import (
+    CORES,
+    LINKER,
+    WORK,
+    Job,
+    large,
+    libc,
+    output_of,
+    print_head,
+    print_row,
+    real,
+    seconds,
+)
 
 
 def sections_and_symbols(path):
     data = path.read_bytes()
     offset, count, names = struct.unpack_from("<Q12xHH", data, 0x28)
     headers = [struct.unpack_from("<IIQQQQIIQQ", data, offset + 64 * index) for index in range(count)]
-    contents = lambda header: data[header[4] : header[4] + header[5]]
-    string = lambda table, at: data[headers[table][4] + at : data.index(b"\0", headers[table][4] + at)].decode()
+
+    def contents(header: tuple[int, ...]) -> bytes:
+        return data[header[4] : header[4] + header[5]]
+
+    def string(table: int, at: int) -> str:
+        return data[headers[table][4] + at : data.index(b"\0", headers[table][4] + at)].decode()
+
     sections = {string(names, header[0]): header for header in headers}
     is_amd = ".dynsym" in sections
     table = sections[".dynsym" if is_amd else ".symtab"]
@@ -37,30 +58,89 @@ def link_both(job):
     return [seconds(command, job.directory) and image for command, image in zip(commands, images)]
 
 
-def report(title, jobs):
+def spread(changes: Sequence[float], form: str) -> str:
+    lower, higher = sum(change < 0 for change in changes), sum(change > 0 for change in changes)
+    return f"{lower} lower, {higher} higher" + (f" (at most {form.format(max(changes))})" if higher else "")
+
+
+def growth(ours: int | None, theirs: int | None) -> float:
+    """None is a size that has no known bound."""
+    if ours == theirs:
+        return 0
+    return (float("inf") if ours is None else ours) - (float("inf") if theirs is None else theirs)
+
+
+def report(title: str, jobs: list[Job]) -> None:
     with ThreadPoolExecutor(CORES) as pool:
-        pairs = list(pool.map(link_both, jobs))
-    lacking, count, same, more_registers, more_stack = [], 0, 0, [], []
-    for job, (ours, peer) in zip(jobs, pairs):
+        images = list(pool.map(link_both, jobs))
+    lacking, pairs, same = [], [], 0
+    for job, (ours, peer) in zip(jobs, images):
         if not (ours and peer):
             continue
         (our_code, our_symbols), (peer_code, peer_symbols) = map(sections_and_symbols, (ours, peer))
-        lacking += [f"{job.name}: {name}" for name in peer_symbols - our_symbols]
+        lacking += [f"{job.name}: {name}" for name in sorted(peer_symbols - our_symbols)]
         our_kernels = kernels(ours)
         for name, theirs in kernels(peer).items():
-            mine, count = our_kernels[name], count + 1
-            same += f".text.{name}" in peer_code and our_code[f".text.{name}"] == peer_code[f".text.{name}"]
-            more_registers.append(mine["registers"] / theirs["registers"] - 1)
-            more_stack.append(((mine["stack_bytes"] or 0) - (theirs["stack_bytes"] or 0)) / max(theirs["stack_bytes"] or 0, 1))
-    spread = lambda changes: f"{sum(c < 0 for c in changes)} lower, {sum(c > 0 for c in changes)} higher (at most {max(changes + [0]):+.0%})"
-    linked = [sum(bool(pair[side]) for pair in pairs) for side in (0, 1)]
-    print_row(title, f"{linked[0]} / {linked[1]} of {len(jobs)}", len(lacking), count, same, spread(more_registers), spread(more_stack))
+            if name in our_kernels:
+                pairs.append((our_kernels[name], theirs))
+                same += f".text.{name}" in peer_code and our_code[f".text.{name}"] == peer_code[f".text.{name}"]
+    linked = [sum(bool(pair[side]) for pair in images) for side in (0, 1)]
+    registers = [sum(pair[side]["registers"] for pair in pairs) for side in (0, 1)]
+    print_row(
+        title,
+        f"{linked[0]} / {linked[1]} of {len(jobs)}",
+        len(lacking),
+        len(pairs),
+        same,
+        spread([mine["registers"] / theirs["registers"] - 1 for mine, theirs in pairs], "{:+.0%}"),
+        f"{registers[0]} / {registers[1]} ({registers[0] / registers[1] - 1:+.1%})" if pairs else "-",
+        *(
+            spread([growth(mine[size], theirs[size]) for mine, theirs in pairs], "{:+.0f} bytes")
+            for size in ("stack_bytes", "shared_bytes")
+        ),
+    )
     for line in lacking[:10]:
         print("  lacks", line)
 
 
-def run(options):
-    print_head("Work", "Linked, ours / peer", "Symbols lacking", "Kernels", "Same code", "Registers", "Stack")
-    for row in options.rows or ["nvptx-cubin", "nvptx-bc", "nvptx-lto", "amdgcn-bc", "cub", "cub-connected", "thrust", "calls", "kernels"]:
-        is_flavour = row.startswith(("nvptx-", "amdgcn-"))
-        report(row, libc(row)[:: options.every] if is_flavour else [large(row, "amdgcn-bc" if row == "kernels" else "nvptx-lto")])
+def reordered(job: Job, order: str) -> Job:
+    """The order of the files decides which copy of an inline function or a constant prevails."""
+    files = [word for word in job.arguments if word.endswith(".o")]
+    options = [word for word in job.arguments if word not in files]
+    if order == "reversed":
+        files.reverse()
+    else:
+        random.Random(1).shuffle(files)
+    return replace(job, name=f"{job.name}-{order}", arguments=(*files, *options))
+
+
+def jobs_of(row: str, every: int) -> list[Job]:
+    if row.startswith(("nvptx-", "amdgcn-")):
+        return libc(row)[::every]
+    name, _, order = row.partition("-")
+    if name == "miniqmc":
+        return [reordered(real(name), order) if order in ("reversed", "shuffled") else real(row)]
+    return [large(row, "amdgcn-bc" if row == "kernels" else "nvptx-lto")]
+
+
+ROWS = [
+    *("nvptx-cubin", "nvptx-bc", "nvptx-lto", "amdgcn-bc"),
+    *("cub", "cub-connected", "thrust", "calls", "kernels", "library1"),
+    *("miniqmc", "miniqmc-reversed", "miniqmc-shuffled"),
+]
+
+
+def run(options: Namespace) -> None:
+    print_head(
+        "Work",
+        "Linked, ours / peer",
+        "Symbols lacking",
+        "Kernels",
+        "Same code",
+        "Registers",
+        "All registers, ours / peer",
+        "Stack",
+        "Shared memory",
+    )
+    for row in options.rows or ROWS:
+        report(row, jobs_of(row, options.every))
