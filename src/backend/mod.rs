@@ -1,6 +1,7 @@
 //! The back ends: each turns a program into an image with its vendor's tools, and checks it.
 
 mod amdgpu;
+mod explain;
 mod image;
 pub mod llvm;
 mod messages;

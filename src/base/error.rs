@@ -1,6 +1,5 @@
 //! Errors and warnings: the fact, the places, and the next step.
 
-use crate::format::Malformed;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -21,12 +20,31 @@ pub enum Error {
     Reported(Vec<Diagnostic>),
 }
 
+/// Why some bytes cannot be used. The caller adds the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(pub String);
+
+impl From<object::Error> for Malformed {
+    fn from(error: object::Error) -> Self {
+        Self(format!("truncated or damaged: {error}"))
+    }
+}
+
 impl Error {
     pub fn diagnostics(self) -> Vec<Diagnostic> {
         match self {
             Self::Reported(diagnostics) => diagnostics,
             other => vec![Diagnostic::new(other)],
         }
+    }
+
+    /// Rewrites all that it says.
+    pub fn map_text(self, rewrite: impl Fn(&str) -> String) -> Self {
+        let rewritten = |old: Diagnostic| {
+            Diagnostic::new(rewrite(&old.message)).notes(old.notes.iter().map(|note| rewrite(note)))
+        };
+        Self::Reported(self.diagnostics().into_iter().map(rewritten).collect())
     }
 
     pub fn print(self) {

@@ -2,11 +2,16 @@
 
 use super::bitcode::{self, Bitcode};
 use super::bytes::c_strings;
+use super::cubin::Cubin;
 use super::elf::{self, Elf};
 use super::joined::Origin;
 use super::kept::keep;
 use super::nvcc::{self, CODE_SECTION, ID_SECTION, NamePattern, REFERENCE_SECTIONS};
-use super::{Parsed, Symbol, TranslationUnit, bundle, fatbin, gcc_lto, malformed, offload};
+use super::{
+    Format, Parsed, Symbol, SymbolKind, TranslationUnit, bundle, fatbin, gcc_lto, malformed,
+    offload,
+};
+use foldhash::HashSet;
 use memchr::memmem;
 use object::LittleEndian as Le;
 use object::elf::{EM_AARCH64, EM_PPC64, EM_X86_64, SHF_ALLOC, SHT_PROGBITS, STT_FILE};
@@ -119,6 +124,28 @@ fn bitcode_section(bytes: &[u8], name: &'static str) -> Parsed<&'static [u8]> {
     Ok(keep(
         variables.into_iter().flat_map(|data| data.bytes).collect(),
     ))
+}
+
+/// The kernels in any image of a device-link object. `None` if it has no image, and leaves the link
+/// to the driver.
+pub fn finished_kernels(bytes: &[u8]) -> Option<HashSet<Vec<u8>>> {
+    let units = finished_modules(bytes).ok()?;
+    let builds = units.iter().flat_map(|unit| &unit.builds);
+    let mut images = builds
+        .filter(|build| build.format == Format::Cubin)
+        .peekable();
+    images.peek()?;
+    let mut kernels = HashSet::default();
+    for image in images {
+        let bytes = image.payload.bytes().ok()?;
+        let graph = Cubin::parse(&bytes).ok()?.graph().ok()?;
+        kernels.extend(
+            graph
+                .defined(SymbolKind::Kernel)
+                .map(|node| node.name.to_vec()),
+        );
+    }
+    Some(kernels)
 }
 
 /// Distributions install scripts such as `GROUP ( libc.so.6 ... )` under the names of libraries.

@@ -15,8 +15,10 @@ pub mod host;
 mod identify;
 mod joined;
 mod kept;
+pub mod llvm_ir;
 pub mod nvcc;
 mod offload;
+pub mod openmp;
 pub mod ptx;
 pub mod response_file;
 pub mod spirv;
@@ -24,23 +26,16 @@ mod symbol;
 
 pub use compressed::Payload;
 pub use identify::identify;
-pub use symbol::{Binding, Rebinding, Symbol, SymbolKind, demangle};
+pub use symbol::{
+    Binding, Rebinding, SHARED_LOCAL_MARK, Symbol, SymbolKind, demangle, original_name,
+};
 
 use crate::base::target::{Target, Vendor};
 use elf::Elf;
 
-/// Why some bytes cannot be used. The caller adds the file's name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Malformed(pub String);
+pub use crate::base::error::Malformed;
 
 pub type Parsed<T> = Result<T, Malformed>;
-
-impl From<object::Error> for Malformed {
-    fn from(error: object::Error) -> Self {
-        Self(format!("truncated or damaged: {error}"))
-    }
-}
 
 pub(crate) fn malformed<T>(reason: impl Into<String>) -> Parsed<T> {
     Err(Malformed(reason.into()))

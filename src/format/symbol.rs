@@ -82,9 +82,17 @@ impl Binding {
     }
 }
 
+/// Starts the suffix that a local name gets when several objects have to share it.
+pub const SHARED_LOCAL_MARK: &str = "$ol$";
+
+/// A name without the suffix that sharing gave it.
+pub fn original_name(name: &[u8]) -> &[u8] {
+    &name[..memchr::memmem::find(name, SHARED_LOCAL_MARK.as_bytes()).unwrap_or(name.len())]
+}
+
 /// The name as its author wrote it. What compiling and linking add to it is dropped.
 pub fn demangle(name: &[u8]) -> String {
-    let text = &*String::from_utf8_lossy(super::ptx::original_name(name));
+    let text = &*String::from_utf8_lossy(original_name(name));
     // ptxas calls a variable that is declared inside a function `$__NAME__NUMBER`.
     let text = text
         .strip_prefix("$__")

@@ -1,8 +1,8 @@
 //! A program to the steps that make its machine code. The plan is plain data, and knows no vendor.
 
 mod bindings;
-mod openmp;
 mod roles;
+pub mod slices;
 
 pub use bindings::Rebindings;
 pub use roles::{Role, Roles};
@@ -12,9 +12,12 @@ use crate::base::error::Result;
 use crate::base::ids::ModuleId;
 use crate::exec::Slots;
 use crate::format::Binding;
+use crate::format::llvm_ir::Listing;
 use crate::load::Module;
 use crate::load::summary::Summary;
 use crate::resolve::{Graph, Program, Retention};
+use foldhash::{HashMap, HashSet};
+use slices::{Grain, Slice, Undivided};
 
 /// What a back end needs done with a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,13 +51,19 @@ pub struct Rules<'a> {
     pub exports: Exports,
     /// Its linker drops no function, as in a debug link.
     pub keeps_dead_code: bool,
+    /// The user wants at least this many slices.
+    pub least_slices: Option<usize>,
 }
+
+/// The text of each module of bitcode, in command-line order.
+pub type Listings<'a> = [(ModuleId, Listing<'a>)];
 
 pub enum Step {
     Forward(ModuleId),
     Assemble(ModuleId),
     /// All the bitcode, optimised as one.
-    Optimise(Vec<ModuleId>),
+    Whole(Vec<ModuleId>, Undivided),
+    Slice(Slice),
 }
 
 impl Step {
@@ -62,7 +71,8 @@ impl Step {
     pub fn modules(&self) -> &[ModuleId] {
         match self {
             Self::Forward(module) | Self::Assemble(module) => std::slice::from_ref(module),
-            Self::Optimise(modules) => modules,
+            Self::Whole(modules, _) => modules,
+            Self::Slice(slice) => &slice.modules,
         }
     }
 }
@@ -76,8 +86,14 @@ pub struct Plan<'a> {
     pub rebindings: Rebindings,
 }
 
-impl Plan<'_> {
-    pub fn new(program: &Program, rules: &Rules, slots: &Slots) -> Result<Self> {
+impl<'a> Plan<'a> {
+    /// Bitcode is divided only if there are `listings`.
+    pub fn new(
+        program: &Program,
+        rules: &Rules,
+        listings: Result<&Listings<'a>, Undivided>,
+        slots: &Slots,
+    ) -> Result<Self> {
         let mut steps = Vec::new();
         let mut bitcode = Vec::new();
         let mut prunes = false;
@@ -100,22 +116,88 @@ impl Plan<'_> {
         if !prunes {
             return Ok(plan);
         }
-        let roots = roles::needed_outside(program, rules.exports)?;
+        let divided = match listings {
+            Ok(listings) => plan.divide(program, rules, listings, slots)?,
+            Err(reason) => Err(reason),
+        };
+        if let Err(reason) = divided {
+            plan.survey(program, rules, &[], slots)?;
+            if !bitcode.is_empty() {
+                plan.steps.push(Step::Whole(bitcode, reason));
+            }
+        }
+        plan.steps.sort_by_key(|step| step.modules()[0]);
+        Ok(plan)
+    }
+
+    /// Makes the graph and the roles. Of bitcode without a listing, only the symbols are known.
+    fn survey(
+        &mut self,
+        program: &Program,
+        rules: &Rules,
+        listings: &Listings<'a>,
+        slots: &Slots,
+    ) -> Result<()> {
+        let mut roots = roles::needed_outside(program, rules.exports)?;
+        // No host can look up shared memory, so each slice may have its own.
+        let mut shared: HashSet<&[u8]> = HashSet::default();
+        for (id, _) in listings {
+            shared.extend(&program.module(*id).description()?.shared);
+        }
+        roots.retain(|name| !shared.contains(name));
+        let listings: HashMap<ModuleId, &Listing> =
+            listings.iter().map(|(id, text)| (*id, text)).collect();
+        let summarise = |id, module: &Module| match listings.get(&id) {
+            Some(listing) => Ok(Summary::of_listing(listing)),
+            None => Summary::read(module, rules.keeps_dead_code),
+        };
         let everything = rules.exports == Exports::Everything || program.has_opaque_code();
-        plan.graph = program.graph(
+        self.graph = program.graph(
             Retention {
                 roots: &roots,
                 everything,
             },
             slots,
-            |_, module| Summary::read(module, rules.keeps_dead_code),
+            summarise,
         )?;
-        if !bitcode.is_empty() {
-            plan.roles = Roles::new(program, &plan.graph, everything);
-            plan.steps.push(Step::Optimise(bitcode));
-            plan.steps.sort_by_key(|step| step.modules()[0]);
+        self.roles = Roles::new(program, &self.graph, everything);
+        Ok(())
+    }
+
+    fn divide(
+        &mut self,
+        program: &Program,
+        rules: &Rules,
+        listings: &Listings<'a>,
+        slots: &Slots,
+    ) -> Result<Result<(), Undivided>> {
+        if let Err(reason) = slices::check_listings(program, listings) {
+            return Ok(Err(reason));
         }
-        Ok(plan)
+        self.survey(program, rules, listings, slots)?;
+        if let Err(reason) = slices::check_graph(&self.graph, &program.late_roots) {
+            return Ok(Err(reason));
+        }
+        let grain = Grain {
+            at_least: rules.least_slices,
+            has_debug_information: listings
+                .iter()
+                .any(|(_, text)| text.has_debug_information()),
+        };
+        let null = self.roles.names(program, &[Role::Null]);
+        self.steps.extend(
+            slices::divide(&self.graph, grain, &null)
+                .into_iter()
+                .map(Step::Slice),
+        );
+        Ok(Ok(()))
+    }
+
+    pub fn slices(&self) -> impl Iterator<Item = &Slice> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Slice(slice) => Some(slice),
+            _ => None,
+        })
     }
 
     /// The names among `imports` of generated code that the symbol table has not heard of, or that
@@ -125,12 +207,16 @@ impl Plan<'_> {
         program: &Program,
         imports: impl IntoIterator<Item = &'n [u8]>,
     ) -> Vec<Vec<u8>> {
+        let mut imports = imports.into_iter().peekable();
+        if imports.peek().is_none() {
+            return Vec::new();
+        }
         let foreseen = self.roles.names(program, &[Role::Import, Role::Discard]);
         let is_late = |name: &&[u8]| {
             let was_dropped = program.definer(name).is_some_and(Module::is_bitcode);
             !program.roots.contains(name) && (was_dropped || !foreseen.contains(name))
         };
-        let mut late: Vec<Vec<u8>> = imports.into_iter().filter(is_late).map(Vec::from).collect();
+        let mut late: Vec<Vec<u8>> = imports.filter(is_late).map(Vec::from).collect();
         late.sort_unstable();
         late.dedup();
         late

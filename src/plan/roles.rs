@@ -128,7 +128,8 @@ impl Roles {
                         Some(winner) => Winner::Another(winner.binding),
                     },
                     is_needed_outside: graph.is_wanted(symbol.name),
-                    is_shared: mentions.modules > 1 || super::openmp::is_runtime(symbol.name),
+                    is_shared: mentions.modules > 1
+                        || crate::format::openmp::is_runtime(symbol.name),
                     is_required: mentions.is_strong_reference || has_unseen_references,
                 };
                 facts.role()

@@ -6,8 +6,7 @@
 //! its objects, and the host never extracts it.
 
 use super::{Candidate, Inclusion, SymbolTable};
-use crate::format::cubin::Cubin;
-use crate::format::{Binding, Format, Symbol, SymbolKind, host};
+use crate::format::{Binding, Symbol, host};
 use crate::load::{DeviceLink, Module, Name};
 use foldhash::{HashMap, HashSet};
 
@@ -139,38 +138,14 @@ pub fn undefined<'a>(
     })
 }
 
-/// The kernels in any of its images. `None` if it has no image, and leaves the link to the driver.
-fn kernels(link: &DeviceLink) -> Option<HashSet<Vec<u8>>> {
-    let units = host::finished_modules(link.entry.bytes).ok()?;
-    let builds = units.iter().flat_map(|unit| &unit.builds);
-    let mut images = builds
-        .filter(|build| build.format == Format::Cubin)
-        .peekable();
-    images.peek()?;
-    let mut kernels = HashSet::default();
-    for image in images {
-        let bytes = image.payload.bytes().ok()?;
-        for node in Cubin::parse(&bytes)
-            .and_then(|cubin| cubin.graph())
-            .ok()?
-            .nodes
-        {
-            if node.defined && node.kind == Some(SymbolKind::Kernel) {
-                kernels.insert(node.name.to_vec());
-            }
-        }
-    }
-    Some(kernels)
-}
-
 /// Whether its images have no kernel at all, as when it was made for the wrong architecture.
 pub fn is_empty(link: &DeviceLink) -> bool {
-    kernels(link).is_some_and(|kernels| kernels.is_empty())
+    host::finished_kernels(link.entry.bytes).is_some_and(|kernels| kernels.is_empty())
 }
 
 /// Whether one of its modules launches a kernel that is in none of its images.
 pub fn lacks_kernels(link: &DeviceLink, codes: &[impl Registered]) -> bool {
-    let Some(kernels) = kernels(link) else {
+    let Some(kernels) = host::finished_kernels(link.entry.bytes) else {
         return false;
     };
     let covered = Covered::new(&[link]);

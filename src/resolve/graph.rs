@@ -1,6 +1,5 @@
 //! The functions and variables of all modules, joined by the symbol table.
 
-use super::SymbolTable;
 use crate::base::graph::reachable;
 use crate::base::ids::{GlobalId, ModuleId, NodeId};
 use crate::load::summary::{Global, Summary, Usage};
@@ -27,6 +26,8 @@ pub struct Node<'a> {
     pub is_live: bool,
     /// Something other than bitcode needs it by its name.
     pub is_wanted: bool,
+    /// It is wanted, or a module retains it.
+    pub is_root: bool,
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ impl<'a> Graph<'a> {
     /// `modules` are those of the link, each with whether it is bitcode.
     pub fn new(
         modules: Vec<(ModuleId, bool, Summary<'a>)>,
-        symbols: &SymbolTable,
+        prevails: impl Fn(ModuleId, &[u8]) -> bool,
         retention: Retention,
     ) -> Self {
         let mut graph = Self {
@@ -52,7 +53,7 @@ impl<'a> Graph<'a> {
             graph.firsts.insert(module, graph.nodes.len());
             for (index, global) in summary.globals.into_iter().enumerate() {
                 let binding = NodeId::new(graph.nodes.len());
-                if global.is_defined && !global.is_local && symbols.prevails(module, global.name) {
+                if global.is_defined && !global.is_local && prevails(module, global.name) {
                     graph.definitions.insert(global.name, binding);
                 }
                 graph.nodes.push(Node {
@@ -64,6 +65,7 @@ impl<'a> Graph<'a> {
                     binding,
                     is_live: false,
                     is_wanted: false,
+                    is_root: false,
                 });
             }
         }
@@ -135,6 +137,9 @@ impl<'a> Graph<'a> {
                 wanted.push(node.binding);
             }
         }
+        for id in &roots {
+            self.nodes[*id].is_root = true;
+        }
         for id in reachable(roots, |node| self.successors(*node)) {
             self.nodes[id].is_live = true;
             if !self.nodes[id].is_bitcode {
@@ -143,6 +148,7 @@ impl<'a> Graph<'a> {
         }
         for id in wanted {
             self.nodes[id].is_wanted = true;
+            self.nodes[id].is_root = true;
         }
     }
 }

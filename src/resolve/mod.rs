@@ -7,6 +7,6 @@ mod program;
 mod resolver;
 
 pub use fate::{Fate, Rules};
-pub use graph::{Graph, Retention};
+pub use graph::{Graph, Node, Retention};
 pub use program::{HostCode, Program};
 pub use resolver::{Candidate, Definition, Inclusion, Reason, SymbolTable};

@@ -182,7 +182,7 @@ impl<'a> Program<'a> {
         });
         Ok(Graph::new(
             summaries.into_iter().collect::<Result<_>>()?,
-            &self.symbols,
+            |module, name| self.symbols.prevails(module, name),
             retention,
         ))
     }

@@ -1,14 +1,20 @@
 //! The jobs in which a child of ours loads LLVM's shared library.
 
 use super::worker::{self, Notes, Partition, Request, Task};
-use super::{Optimised, Settings, Work, messages, scheduled};
-use crate::backend::Emit;
+use super::{BYTES_PER_INSTRUCTION, Optimised, Settings, SliceSource, Work, messages, scheduled};
+use crate::backend::{Context, Emit};
 use crate::base::error::Result;
-use crate::exec::job::Argument;
+use crate::base::ids::ModuleId;
+use crate::base::{graph, parts, timeline};
+use crate::exec::job::{Argument, Caching};
 use crate::exec::tools::Tool;
 use crate::exec::{Completed, Job};
+use crate::format::llvm_ir::Listing;
 use crate::plan::Roles;
+use crate::plan::slices::Undivided;
 
+/// Small modules are summarised together, up to about this many bytes.
+const SUMMARY_SIZE: usize = 64 << 10;
 #[derive(Hash)]
 pub struct Library {
     pub tool: Tool,
@@ -38,14 +44,88 @@ impl Library {
 
     fn whole_job(&self, work: Work, roles: &Roles) -> Job<'_> {
         let roles = roles.0.iter().map(|(_, roles)| roles.clone()).collect();
-        let mut job = self.job("LLVM", work, Task::Whole { roles });
-        for (number, id) in work.modules.iter().enumerate() {
-            job = job.input(
-                worker::module_name(number),
-                work.context.program.module(*id).contents(),
-            );
+        with_modules(self.job("LLVM", work, Task::Whole { roles }), work)
+    }
+
+    /// Has LLVM print the modules, in parallel and through the cache, and reads that.
+    pub(super) fn listings(
+        &self,
+        context: Context,
+    ) -> Result<Result<Vec<(ModuleId, Listing<'static>)>, Undivided>> {
+        let program = context.program;
+        let modules: Vec<_> = program.bitcode().collect();
+        let size = |at: usize| modules[at].1.bytes.len();
+        let name = |at: usize| {
+            modules[at]
+                .1
+                .symbols
+                .first()
+                .map_or(&b""[..], |symbol| symbol.name)
+        };
+        let batches = graph::batch(
+            (0..modules.len()).map(|at| vec![at]).collect(),
+            SUMMARY_SIZE,
+            size,
+            name,
+        );
+        let summarise = |batch: &Vec<usize>| {
+            let ids: Vec<ModuleId> = batch.iter().map(|at| modules[*at].0).collect();
+            let subject = crate::backend::messages::subject(program, &ids);
+            let work = Work {
+                context,
+                settings: &Settings::default(),
+                modules: &ids,
+                subject: &subject,
+            };
+            let job = self.job("LLVM summary", work, Task::Print { count: ids.len() });
+            let output =
+                run(work, &with_modules(job, work).caching(Caching::Question))?.into_output();
+            let texts = parts::split(output.leak()).unwrap_or_default();
+            let read = |(id, text)| (id, timeline::time("read summary", || Listing::parse(text)));
+            Ok(ids.iter().copied().zip(texts).map(read).collect::<Vec<_>>())
+        };
+        let weight = |batch: &Vec<usize>| batch.iter().copied().map(size).sum();
+        let mut listings = Vec::new();
+        for (id, listing) in context
+            .executor
+            .session
+            .slots
+            .each(&batches, weight, summarise)?
+            .into_iter()
+            .flatten()
+        {
+            match listing {
+                Ok(listing) => listings.push((id, listing)),
+                Err(reason) => {
+                    return Ok(Err(
+                        format!("{} has {reason}", program.module(id).name()).into()
+                    ));
+                }
+            }
         }
-        scheduled(job, work.bitcode_size())
+        if listings.len() < modules.len() {
+            return Ok(Err("LLVM did not print every module".into()));
+        }
+        listings.sort_by_key(|(id, _)| *id);
+        Ok(Ok(listings))
+    }
+
+    pub(super) fn optimise_slice(&self, work: Work, source: SliceSource) -> Result<Optimised> {
+        let mut job = self.job(
+            "LLVM",
+            work,
+            Task::Slice {
+                settings: source.settings.len(),
+            },
+        );
+        job = job.input(worker::SLICE, source.text);
+        for (number, text) in source.settings.iter().enumerate() {
+            job = job.input(worker::settings_name(number), &text[..]);
+        }
+        self.finish(
+            work,
+            &scheduled(job, BYTES_PER_INSTRUCTION * source.slice.weight),
+        )
     }
 
     pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {
@@ -146,4 +226,14 @@ pub(super) fn run(work: Work, job: &Job) -> Result<Completed> {
         .executor
         .attempt(job)?
         .or_else(|failed| messages::explain(work, failed).fail())
+}
+
+fn with_modules<'a>(mut job: Job<'a>, work: Work) -> Job<'a> {
+    for (number, id) in work.modules.iter().enumerate() {
+        job = job.input(
+            worker::module_name(number),
+            work.context.program.module(*id).contents(),
+        );
+    }
+    scheduled(job, work.bitcode_size())
 }

@@ -3,12 +3,14 @@
 //! The engine is LLVM's shared library, which a child of ours loads. A toolchain that has none
 //! gets `llvm-lto2`, which refuses what it cannot do alike.
 
+mod extract;
 mod library;
 mod lto2;
 mod messages;
 mod settings;
 pub mod worker;
 
+pub use extract::Extractor;
 pub use settings::Settings;
 
 use super::Context;
@@ -17,10 +19,14 @@ use crate::base::ids::ModuleId;
 use crate::exec::Job;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::{Tool, ToolPaths, tool_in};
+use crate::format::llvm_ir::Listing;
 use crate::plan::Roles;
+use crate::plan::slices::{self, Slice, Undivided};
 use library::Library;
 use lto2::Lto2;
 
+/// Of bitcode, on average.
+pub const BYTES_PER_INSTRUCTION: usize = 8;
 /// A module flag that thin and full bitcode set differently, and that must agree for them to link.
 const SPLIT_UNIT_FLAG: &str = "EnableSplitLTOUnit";
 
@@ -99,6 +105,73 @@ impl Engine {
         optimised.messages = messages::for_the_link(work, &optimised.messages);
         Ok(optimised)
     }
+
+    /// The text of each module of bitcode, unless the program is not to be divided.
+    pub fn listings(
+        &self,
+        context: Context,
+    ) -> Result<Result<Vec<(ModuleId, Listing<'static>)>, Undivided>> {
+        let Kind::Library(library) = &self.kind else {
+            return Ok(Err("this LLVM has no shared library".into()));
+        };
+        if let Some(reason) = option_for_whole(context) {
+            return Ok(Err(reason.into()));
+        }
+        if context.settings.lto.partitions.is_none()
+            && let Err(reason) = slices::check_worth(context.program)?
+        {
+            return Ok(Err(reason));
+        }
+        library.listings(context)
+    }
+
+    pub fn optimise_slice(
+        &self,
+        context: Context,
+        settings: &Settings,
+        source: SliceSource,
+    ) -> Result<Optimised> {
+        let Kind::Library(library) = &self.kind else {
+            return fail("llvm-lto2 cannot optimise a slice");
+        };
+        let work = Work {
+            context,
+            settings,
+            modules: &[],
+            subject: source.subject,
+        };
+        let mut optimised = library.optimise_slice(work, source)?;
+        optimised.messages = messages::for_the_link(work, &optimised.messages);
+        Ok(optimised)
+    }
+}
+
+/// What rules slices out, whatever the program.
+fn option_for_whole(context: Context) -> Option<&'static str> {
+    let (settings, lto) = (context.settings, &context.settings.lto);
+    let rules = [
+        (lto.partitions == Some(1), "--lto-partitions is 1"),
+        (settings.relocatable, "the output is one module"),
+        (!lto.remarks.is_empty(), "remarks go into one file"),
+        (lto.passes.is_some(), "its passes are the user's own"),
+        (
+            context.program.has_opaque_code(),
+            "some of its code cannot be read",
+        ),
+    ];
+    rules
+        .into_iter()
+        .find(|(applies, _)| *applies)
+        .map(|(_, reason)| reason)
+}
+
+#[derive(Clone, Copy)]
+pub struct SliceSource<'a> {
+    pub slice: &'a Slice,
+    pub text: &'a [u8],
+    /// Modules that hold only the settings of the program's modules.
+    pub settings: &'a [Vec<u8>],
+    pub subject: &'a str,
 }
 
 /// What the jobs for some bitcode have in common.

@@ -24,10 +24,8 @@ pub struct Assembler<'a> {
 /// A PTX module that may be divided, and what the link knows of its names.
 pub struct Source<'a> {
     pub graph: &'a Graph<'a>,
-    /// Its text, if that is in one piece.
-    pub text: Option<&'a [u8]>,
-    /// The user wrote the text, so its line numbers mean something.
-    pub is_users: bool,
+    /// Its text, if the user wrote that, so that its line numbers mean something.
+    pub users_text: Option<&'a [u8]>,
     /// Sets its shared local names apart from those of other modules.
     pub id: &'a str,
     pub is_needed: Predicate<'a>,
@@ -67,11 +65,6 @@ impl Assembler<'_> {
 
     /// Assembles what can run of a module.
     pub fn in_shards(&self, source: &Source) -> Result<Assembled> {
-        if let Some(text) = source.text
-            && source.graph.indivisible
-        {
-            return self.whole(text);
-        }
         let (settings, options) = (self.context.settings, &self.ptxas.options);
         let splitting = Splitting {
             is_needed: source.is_needed,
@@ -85,9 +78,9 @@ impl Assembler<'_> {
             at_least: settings.lto.partitions.unwrap_or(1),
         };
         let shards = timeline::time("split PTX", || splitting.shards(source.graph));
-        let users_text = if source.is_users { source.text } else { None };
+        let users_text = source.users_text;
         if let Some(text) = users_text
-            && shards.is_whole()
+            && (source.graph.indivisible || shards.is_whole())
         {
             return self.whole(text);
         }

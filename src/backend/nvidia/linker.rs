@@ -7,7 +7,8 @@ use super::nvlink::Nvlink;
 use super::pieces::{self, Piece};
 use super::ptxas::{self, Assembled, Ptxas};
 use super::{driver_calls, ptx};
-use crate::backend::{Context, Linker, Outcome, Settings, messages};
+use crate::backend::llvm::{self, Extractor};
+use crate::backend::{Context, Linker, Outcome, Settings, explain, messages};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, InputContext, Result};
 use crate::base::ids::ModuleId;
@@ -17,7 +18,8 @@ use crate::exec::tools::{Tool, ToolPaths, on_path};
 use crate::format::ptx::Graph;
 use crate::format::{Format, Rebinding, fatbin};
 use crate::load::Module;
-use crate::plan::{Exports, Plan, Rules, Step, Treatment, stable_id};
+use crate::plan::slices::{Slice, Undivided};
+use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment, stable_id};
 use std::path::PathBuf;
 
 /// Work is divided for this many cores. The machine must not decide it, or the image would depend
@@ -74,7 +76,7 @@ fn treatment(module: &Module, settings: &Settings) -> Treatment {
     }
 }
 
-pub fn plan<'a>(context: Context<'a>) -> Result<Plan<'a>> {
+pub fn plan<'a>(context: Context, listings: Result<&Listings<'a>, Undivided>) -> Result<Plan<'a>> {
     let settings = context.settings;
     let exports = if settings.relocatable {
         Exports::Everything
@@ -89,9 +91,15 @@ pub fn plan<'a>(context: Context<'a>) -> Result<Plan<'a>> {
         treatment: &|module| treatment(module, settings),
         exports,
         keeps_dead_code: settings.debug,
+        least_slices: settings.lto.partitions,
     };
     timeline::time("plan", || {
-        Plan::new(context.program, &rules, &context.executor.session.slots)
+        Plan::new(
+            context.program,
+            &rules,
+            listings,
+            &context.executor.session.slots,
+        )
     })
 }
 
@@ -111,6 +119,8 @@ pub struct StepOutput {
     pub pieces: Vec<Piece>,
     pub messages: String,
     pub late_symbols: Vec<Vec<u8>>,
+    /// Not all of it came from the cache.
+    pub was_compiled: bool,
 }
 
 impl StepOutput {
@@ -133,6 +143,7 @@ impl StepOutput {
             pieces: pieces.in_file(messages::subject(program, modules))?,
             messages: assembled.messages.replace(ptxas::INPUT, &name),
             late_symbols: Vec::new(),
+            was_compiled: assembled.was_run,
         })
     }
 }
@@ -151,9 +162,27 @@ impl Linker for CubinLinker {
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
-        let plan = plan(context)?;
+        let listings = match &self.lto {
+            Some(lto) => lto.engine.listings(context)?,
+            None => Err("there is none".into()),
+        };
+        let plan = plan(context, listings.as_deref().map_err(Undivided::clone))?;
+        let slices: Vec<&Slice> = plan.slices().collect();
+        let extractor = Extractor::new(
+            &plan.graph,
+            listings.as_deref().unwrap_or_default(),
+            &slices,
+        );
+        let outputs = self.run_steps(context, &plan, &extractor)?;
+        if outputs.iter().all(|output| output.late_symbols.is_empty()) {
+            explain::division(
+                context,
+                &plan,
+                outputs.iter().map(|output| output.was_compiled),
+            );
+        }
         let mut all = StepOutput::default();
-        for output in self.run_steps(context, &plan)? {
+        for output in outputs {
             all.pieces.extend(output.pieces);
             all.messages += &output.messages;
             all.late_symbols.extend(output.late_symbols);
@@ -188,8 +217,13 @@ impl Linker for CubinLinker {
 }
 
 impl CubinLinker {
-    fn run_steps(&self, context: Context, plan: &Plan) -> Result<Vec<StepOutput>> {
-        let run = |step: &Step| self.run_step(context, plan, step);
+    fn run_steps(
+        &self,
+        context: Context,
+        plan: &Plan,
+        extractor: &Extractor,
+    ) -> Result<Vec<StepOutput>> {
+        let run = |step: &Step| self.run_step(context, plan, extractor, step);
         if plan
             .steps
             .iter()
@@ -198,7 +232,10 @@ impl CubinLinker {
             return plan.steps.iter().map(run).collect();
         }
         let size = |id: &ModuleId| context.program.module(*id).bytes.len();
-        let weight = |step: &Step| step.modules().iter().map(size).sum();
+        let weight = |step: &Step| match step {
+            Step::Slice(slice) => slice.weight * llvm::BYTES_PER_INSTRUCTION,
+            _ => step.modules().iter().map(size).sum(),
+        };
         context
             .executor
             .session
@@ -206,7 +243,13 @@ impl CubinLinker {
             .each(&plan.steps, weight, run)
     }
 
-    fn run_step(&self, context: Context, plan: &Plan, step: &Step) -> Result<StepOutput> {
+    fn run_step(
+        &self,
+        context: Context,
+        plan: &Plan,
+        extractor: &Extractor,
+        step: &Step,
+    ) -> Result<StepOutput> {
         let (first, module) = (step.modules()[0], context.program.module(step.modules()[0]));
         if let Step::Forward(_) = step {
             let piece = Piece::forwarded(self.sm, first, module, &plan.rebindings.of(&[first]))?;
@@ -215,14 +258,20 @@ impl CubinLinker {
                 ..StepOutput::default()
             });
         }
-        let subject = messages::subject(context.program, step.modules());
+        let subject = match step {
+            Step::Slice(slice) => explain::subject(context.program, &plan.graph, slice),
+            _ => messages::subject(context.program, step.modules()),
+        };
         let assembler = Assembler {
             context,
             ptxas: self.ptxas(context, module),
             subject: &subject,
         };
         match (step, &self.lto) {
-            (Step::Optimise(modules), Some(lto)) => lto.compile(&assembler, plan, modules),
+            (Step::Whole(modules, _), Some(lto)) => lto.compile_whole(&assembler, plan, modules),
+            (Step::Slice(slice), Some(lto)) => {
+                lto.compile_slice(&assembler, plan, extractor, slice)
+            }
             _ if module.registration().is_some() => {
                 self.assemble_registered(&assembler, plan, first)
             }
@@ -282,8 +331,7 @@ fn assemble_live(assembler: &Assembler, plan: &Plan, id: ModuleId) -> Result<Ste
         .sum();
     let source = Source {
         graph: &graph,
-        text: Some(module.bytes),
-        is_users: true,
+        users_text: Some(module.bytes),
         id: &shard_id(context, plan, &[id]),
         is_needed: &|name| plan.graph.is_live(id, name),
         is_superseded: &|name| !program.symbols.prevails(id, name),

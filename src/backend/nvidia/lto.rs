@@ -3,14 +3,18 @@
 use super::assemble::{Assembler, Source};
 use super::linker::{self, CORES_PLANNED_FOR, StepOutput, shard_id};
 use super::ptx::{is_source_name, tidy_llvm_output};
-use crate::backend::llvm::{self, Engine, Optimised};
+use super::ptxas::Assembled;
+use crate::backend::llvm::{self, Engine, Extractor, Optimised, SliceSource};
 use crate::backend::{Context, Emit, Linker, Outcome, Product, messages};
 use crate::base::digest::Key;
 use crate::base::error::{InputContext, Result, fail};
 use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
+use crate::base::timeline;
 use crate::exec::tools::ToolPaths;
+use crate::format::cubin;
 use crate::format::ptx::Graph;
+use crate::plan::slices::Slice;
 use crate::plan::{Plan, stable_id};
 use crate::resolve::Program;
 use std::borrow::Cow;
@@ -73,52 +77,144 @@ impl Lto {
         Ok(version)
     }
 
-    fn optimise(&self, context: Context, plan: &Plan, modules: &[ModuleId]) -> Result<Optimised> {
+    fn optimise_whole(
+        &self,
+        context: Context,
+        plan: &Plan,
+        modules: &[ModuleId],
+    ) -> Result<Optimised> {
         let mut settings = self.settings(context, &stable_id(context.program, modules))?;
         settings.most_parts = CORES_PLANNED_FOR;
-        let mut optimised = self
-            .engine
-            .optimise_whole(context, &settings, &plan.roles)?;
-        if settings.emit != Some(Emit::Bitcode) {
-            for part in &mut optimised.parts {
-                if let Cow::Owned(tidy) = tidy_llvm_output(part).in_file("LLVM's output")? {
-                    *part = tidy;
-                }
-            }
-        }
-        Ok(optimised)
+        tidied(
+            self.engine
+                .optimise_whole(context, &settings, &plan.roles)?,
+            &settings,
+        )
     }
 
-    pub fn compile(
+    pub fn compile_whole(
         &self,
         assembler: &Assembler,
         plan: &Plan,
         modules: &[ModuleId],
     ) -> Result<StepOutput> {
         let context = assembler.context;
-        let optimised = self.optimise(context, plan, modules)?;
-        let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
-        if parts.is_empty() {
-            return StepOutput::assembled(context, plan, modules, assembler.unknown()?);
+        let optimised = self.optimise_whole(context, plan, modules)?;
+        let id = shard_id(context, plan, modules);
+        let late_symbols = |imports: Vec<&[u8]>| plan.late_symbols(context.program, imports);
+        let compiled = assemble(assembler, &optimised, Some(&id), late_symbols)?;
+        compiled.into_output(context, plan, modules)
+    }
+
+    /// The slice is compiled under its placeholders, and its kernels then get their names back.
+    pub fn compile_slice(
+        &self,
+        assembler: &Assembler,
+        plan: &Plan,
+        extractor: &Extractor,
+        slice: &Slice,
+    ) -> Result<StepOutput> {
+        let (context, subject) = (assembler.context, assembler.subject);
+        let extracted = timeline::time("extract slice", || extractor.extract(slice));
+        let restore = |text: &str| extracted.restore_names(text);
+        // Only where roots had to merge is there more to divide.
+        let is_divisible = !slice.merges.is_empty();
+        let mut settings = self.settings(context, &extracted.id)?;
+        if is_divisible {
+            settings.most_parts = CORES_PLANNED_FOR;
         }
-        let graph = Graph::parse(&parts)
-            .in_file(format_args!("LLVM's output for {}", assembler.subject))?;
-        let late_symbols = plan.late_symbols(context.program, imports(&graph));
-        if !late_symbols.is_empty() {
-            return Ok(StepOutput {
+        let source = SliceSource {
+            slice,
+            text: &extracted.text,
+            settings: &extractor.settings,
+            subject,
+        };
+        let late_symbols = |mut imports: Vec<&[u8]>| {
+            imports.retain(|name| !extracted.imports.contains(*name));
+            plan.late_symbols(context.program, imports)
+        };
+        let compile = || {
+            let optimised = tidied(
+                self.engine.optimise_slice(context, &settings, source)?,
+                &settings,
+            )?;
+            assemble(
+                assembler,
+                &optimised,
+                is_divisible.then_some(&extracted.id),
+                late_symbols,
+            )
+        };
+        let mut compiled = compile().map_err(|error| error.map_text(restore))?;
+        if let Compiled::Code(assembled) = &mut compiled
+            && extracted.has_placeholders()
+        {
+            assembled.messages = restore(&assembled.messages);
+            for code in &mut assembled.cubins {
+                *code = cubin::rename(code, restore).in_file(subject)?;
+            }
+        }
+        compiled.into_output(context, plan, &slice.modules)
+    }
+}
+
+enum Compiled {
+    Code(Assembled),
+    /// It was not assembled, since these symbols may change it.
+    Needs(Vec<Vec<u8>>),
+}
+
+impl Compiled {
+    fn into_output(
+        self,
+        context: Context,
+        plan: &Plan,
+        modules: &[ModuleId],
+    ) -> Result<StepOutput> {
+        match self {
+            Self::Code(assembled) => StepOutput::assembled(context, plan, modules, assembled),
+            Self::Needs(late_symbols) => Ok(StepOutput {
                 late_symbols,
                 ..StepOutput::default()
-            });
+            }),
         }
-        let source = Source {
+    }
+}
+
+fn tidied(mut optimised: Optimised, settings: &llvm::Settings) -> Result<Optimised> {
+    if settings.emit != Some(Emit::Bitcode) {
+        for part in &mut optimised.parts {
+            if let Cow::Owned(tidy) = tidy_llvm_output(part).in_file("LLVM's output")? {
+                *part = tidy;
+            }
+        }
+    }
+    Ok(optimised)
+}
+
+/// With a `shard_id`, the code is assembled in shards. `late_symbols` picks those among its imports.
+fn assemble(
+    assembler: &Assembler,
+    optimised: &Optimised,
+    shard_id: Option<&str>,
+    late_symbols: impl Fn(Vec<&[u8]>) -> Vec<Vec<u8>>,
+) -> Result<Compiled> {
+    let parts: Vec<&[u8]> = optimised.parts.iter().map(Vec::as_slice).collect();
+    let Some(first) = parts.first() else {
+        return assembler.unknown().map(Compiled::Code);
+    };
+    let graph =
+        Graph::parse(&parts).in_file(format_args!("LLVM's output for {}", assembler.subject))?;
+    let late = late_symbols(imports(&graph).collect());
+    if !late.is_empty() {
+        return Ok(Compiled::Needs(late));
+    }
+    let mut assembled = match shard_id {
+        None => assembler.whole(first)?,
+        Some(id) => assembler.in_shards(&Source {
             graph: &graph,
-            text: if let [text] = parts[..] {
-                Some(text)
-            } else {
-                None
-            },
-            is_users: false,
-            id: &shard_id(context, plan, modules),
+            users_text: None,
+            id,
             is_needed: &|_| true,
             is_superseded: &|_| false,
             keeps_name: &|name| match &optimised.used {
@@ -127,12 +223,11 @@ impl Lto {
             },
             may_split: true,
             cores: CORES_PLANNED_FOR,
-        };
-        let mut output =
-            StepOutput::assembled(context, plan, modules, assembler.in_shards(&source)?)?;
-        output.messages.insert_str(0, &optimised.messages);
-        Ok(output)
-    }
+        })?,
+    };
+    assembled.messages.insert_str(0, &optimised.messages);
+    assembled.was_run |= optimised.was_run;
+    Ok(Compiled::Code(assembled))
 }
 
 fn imports<'a>(graph: &Graph<'a>) -> impl Iterator<Item = &'a [u8]> {
@@ -177,9 +272,12 @@ impl Linker for Emitter {
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
-        let (program, plan) = (context.program, linker::plan(context)?);
+        let (program, plan) = (
+            context.program,
+            linker::plan(context, Err("the output is one module".into()))?,
+        );
         let modules: Vec<ModuleId> = program.bitcode().map(|(id, _)| id).collect();
-        let optimised = self.0.optimise(context, &plan, &modules)?;
+        let optimised = self.0.optimise_whole(context, &plan, &modules)?;
         let image = optimised.parts.concat();
         if context.settings.lto.emit == Some(Emit::Assembly) && !image.is_empty() {
             let subject = format!("LLVM's output for {}", messages::subject(program, &modules));

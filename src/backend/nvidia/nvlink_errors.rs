@@ -140,7 +140,7 @@ impl<'a> Linked<'a> {
     /// The input that a node came from. In a unit, that is the first module with such a symbol.
     fn input(&self, place: Place) -> String {
         let (node, modules) = (self.node(place), &self.graphs[place.0].0.modules);
-        let name = crate::format::ptx::original_name(node.name);
+        let name = crate::format::original_name(node.name);
         let mut modules = modules
             .iter()
             .map(|index| &self.program.loaded.device[*index]);

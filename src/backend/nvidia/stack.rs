@@ -67,7 +67,7 @@ fn cause(program: &Program, graph: &Graph, kernel: usize) -> Option<String> {
 
 /// "name in lib.a(member.o)", where the input is known.
 fn with_input(program: &Program, name: &[u8]) -> String {
-    match program.definer(crate::format::ptx::original_name(name)) {
+    match program.definer(crate::format::original_name(name)) {
         Some(module) => format!("{} in {}", demangle(name), module.name()),
         None => demangle(name),
     }

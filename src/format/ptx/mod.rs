@@ -16,14 +16,6 @@ use super::{Parsed, SymbolKind};
 use crate::base::target::Sm;
 use std::ops::Range;
 
-/// Starts the suffix that a local name gets when several cubins have to share it.
-pub const SHARED_LOCAL_MARK: &str = "$ol$";
-
-/// A name without the suffix that sharing gave it.
-pub fn original_name(name: &[u8]) -> &[u8] {
-    &name[..memchr::memmem::find(name, SHARED_LOCAL_MARK.as_bytes()).unwrap_or(name.len())]
-}
-
 /// Editors on Windows add a byte-order mark, and fat binaries add NULs; ptxas takes neither.
 pub fn trim(bytes: &[u8]) -> &[u8] {
     let text = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);

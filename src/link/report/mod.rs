@@ -156,7 +156,7 @@ pub fn map(program: &Program, options: &Options, image: &[u8]) -> Result<()> {
     let mut text = format!("{:>10}  {:8}  Symbol  (Input)\n", "Size", "Kind");
     for (name, kind, size) in symbols {
         let input = program
-            .definer(format::ptx::original_name(name))
+            .definer(format::original_name(name))
             .map_or("local".to_owned(), |module| module.name().to_string());
         let _ = writeln!(
             text,

@@ -12,6 +12,6 @@ for program in programs/*; do
     [ ${#slices[@]} -gt 0 ] || wrong "--save-temps kept no optimised.bc"
     want python3 "$PROGRAMS/run_on_cpu.py" . "${slices[@]}"
   done
-  # A program whose every kernel may call through a pointer need not divide.
-  if ! grep -q 'indirect calls in 100%' features; then want test ${#slices[@]} -gt 2; fi
+  # Devirtualisation needs the whole program, and kernels that call through pointers merge.
+  if ! grep -qE 'whole-program vtables|indirect calls in 100%' features; then want test ${#slices[@]} -gt 2; fi
 done

@@ -19,4 +19,5 @@ repeats() {
 repeats main.bc
 repeats --lto-emit-asm main.bc
 repeats -g debug.bc
-repeats --time --lto-partitions=2 large.bc; want test "$(runs 'LLVM codegen')" -gt 1
+repeats large.bc
+repeats --time --lto-partitions=1 large.bc; want test "$(runs 'LLVM codegen')" -gt 1

@@ -5,5 +5,6 @@ python3 "$TESTDATA/chain.py" 24 300 >chain.c
 echo 'KERNEL void entry(void) { asm volatile("{ .extern .func helper(); call helper, (); }"); }' >>chain.c
 echo '.visible .global .u32 sink; .visible .func helper() { st.global.u32 [sink], 0x5a17c0d1; ret; }' | module helper.ptx
 target_cc -flto -fvisibility=hidden -c chain.c -o chain.bc
-link --time --lto-partitions=2 chain.bc helper.ptx; want_ok
+link chain.bc helper.ptx; want_ok; want_mark 5a17c0d1 "the body of helper"
+link --time --lto-partitions=1 chain.bc helper.ptx; want_ok
 want test "$(runs 'LLVM codegen')" -gt 1; want_mark 5a17c0d1 "the body of helper"

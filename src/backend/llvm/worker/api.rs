@@ -61,6 +61,9 @@ functions! {
     ContextCreate() -> Ref;
     ContextSetDiscardValueNames(Ref, Bool);
     CreateMemoryBufferWithMemoryRange(*const u8, usize, Text, Bool) -> Ref;
+    CreateMemoryBufferWithMemoryRangeCopy(*const u8, usize, Text) -> Ref;
+    ParseIRInContext(Ref, Ref, *mut Ref, *mut Text) -> Bool;
+    PrintModuleToString(Ref) -> Text;
     GetBufferStart(Ref) -> *const u8;
     GetBufferSize(Ref) -> usize;
     GetBitcodeModuleInContext2(Ref, Ref, *mut Ref) -> Bool;

@@ -71,6 +71,24 @@ impl Context {
             _ => fail("LLVM cannot read this bitcode"),
         }
     }
+
+    /// Reads text, which LLVM does only in a context that keeps the names of values.
+    pub fn parse(&self, text: &[u8]) -> Result<IrModule> {
+        let buffer = llvm!(CreateMemoryBufferWithMemoryRangeCopy(
+            text.as_ptr(),
+            text.len(),
+            c"slice".as_ptr()
+        ));
+        let (mut module, mut error) = (null_mut(), std::ptr::null());
+        llvm!(ContextSetDiscardValueNames(self.0, 0));
+        let status = llvm!(ParseIRInContext(self.0, buffer, &mut module, &mut error));
+        llvm!(ContextSetDiscardValueNames(self.0, 1));
+        if status == 0 {
+            Ok(IrModule(module))
+        } else {
+            fail(message(error))
+        }
+    }
 }
 
 fn buffer(bytes: &'static [u8], name: &str) -> Ref {
@@ -206,6 +224,11 @@ impl IrModule {
         for function in self.functions().filter(|function| function.is_defined()) {
             llvm!(RunFunctionPassManager(manager, function.0));
         }
+    }
+
+    pub fn text(self) -> &'static [u8] {
+        // SAFETY: LLVM returns a C string, which is never freed.
+        unsafe { CStr::from_ptr(llvm!(PrintModuleToString(self.0))) }.to_bytes()
     }
 
     pub fn bitcode(self) -> &'static [u8] {

@@ -3,7 +3,7 @@
 use super::ir::{IrModule, Linkage, Value};
 use crate::backend::llvm::Settings;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
-use crate::format::ptx::SHARED_LOCAL_MARK;
+use crate::format::SHARED_LOCAL_MARK;
 use foldhash::HashSet;
 
 /// Intrinsics that have no instruction, and that libm has under the same name.

@@ -14,6 +14,7 @@ pub use partition::Partition;
 use super::Settings;
 use crate::backend::Emit;
 use crate::base::error::{IoContext, Result, fail, say};
+use crate::base::parts;
 use crate::exec::Files;
 use crate::plan::Role;
 use ir::{Context, IrModule};
@@ -29,10 +30,15 @@ pub const READING: &str = "offload-link is reading: ";
 pub const REQUEST: &str = "request.json";
 pub const OUTPUT: &str = "output";
 pub const NOTES: &str = "notes.json";
+pub const SLICE: &str = "slice.ll";
 const KEPT_BITCODE: &str = "optimised.bc";
 
 pub fn module_name(number: usize) -> String {
     format!("offload_module_{number}.bc")
+}
+
+pub fn settings_name(number: usize) -> String {
+    format!("settings_{number}.ll")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,6 +53,10 @@ pub struct Request {
 pub enum Task {
     /// Link and optimise modules, given the role of each symbol of each.
     Whole { roles: Vec<Vec<Role>> },
+    /// Print this many modules.
+    Print { count: usize },
+    /// Optimise a slice, with the settings of this many other modules.
+    Slice { settings: usize },
     /// Generate code for a part of an optimised module.
     Generate(Partition),
 }
@@ -118,11 +128,33 @@ impl Worker<'_> {
         Ok((self.context.load_lazily(bitcode, &name)?, bitcode))
     }
 
+    /// Each module has a context of its own, or its types would be renamed after the others'.
+    fn print(&self, number: usize) -> Result<&'static [u8]> {
+        let name = module_name(number);
+        say(format_args!("{READING}{name}"));
+        let module = Context::new().load(self.read(&name)?, &name)?;
+        merge::normalise(module);
+        Ok(module.text())
+    }
+
     fn work(&self) -> Result<(&'static [u8], Notes)> {
         match &self.request.task {
             Task::Whole { roles } => {
                 let module = merge::merge(&self.context, roles, |number| self.load(number))?;
                 say(READING);
+                self.optimise(module)
+            }
+            Task::Print { count } => {
+                let texts = (0..*count)
+                    .map(|number| self.print(number))
+                    .collect::<Result<Vec<_>>>()?;
+                Ok((parts::join(&texts).leak(), Notes::default()))
+            }
+            Task::Slice { settings } => {
+                let module = self.context.parse(self.read(SLICE)?)?;
+                for number in 0..*settings {
+                    module.absorb(self.context.parse(self.read(&settings_name(number))?)?)?;
+                }
                 self.optimise(module)
             }
             Task::Generate(partition) => {

@@ -2,9 +2,9 @@
 
 use super::merge::whole_text;
 use super::split::{Shard, Shards};
+use crate::format::SHARED_LOCAL_MARK;
 use crate::format::ptx::{
-    Entity, EntityId, Event, Graph, Item, ItemKind, Lexer, Linkage, SHARED_LOCAL_MARK, TokenKind,
-    scan, span_in,
+    Entity, EntityId, Event, Graph, Item, ItemKind, Lexer, Linkage, TokenKind, scan, span_in,
 };
 use foldhash::HashMap;
 use std::io::Write;

@@ -6,6 +6,7 @@ mod emit;
 mod group;
 mod limits;
 mod merge;
+mod padding;
 mod split;
 #[cfg(test)]
 mod tests;

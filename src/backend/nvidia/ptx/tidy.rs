@@ -1,6 +1,7 @@
 //! Makes the PTX that LLVM prints valid, and the same on every run.
 
 use super::edits::Edits;
+use super::padding::align_shared_scalars_naturally;
 use crate::format::Parsed;
 use crate::format::ptx::{EntityId, Event, Form, Item, ItemKind, Listing, Names, is_ptx, scan};
 use foldhash::HashMap;
@@ -32,6 +33,7 @@ pub fn tidy_llvm_output(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
         }
     }
     drop_demotion_comments(&mut edits, text);
+    align_shared_scalars_naturally(&mut edits, text);
     Ok(without_forward_suffixes(edits.finish()))
 }
 

@@ -1,5 +1,7 @@
 //! A module's functions and variables, with what each refers to.
 
+mod bitcode;
+
 use super::Module;
 use crate::base::error::{InputContext, Result};
 use crate::base::ids::GlobalId;
@@ -22,6 +24,30 @@ pub struct Global<'a> {
     pub is_retained: bool,
     pub calls_indirectly: bool,
     pub references: Vec<Reference>,
+    pub traits: Traits,
+}
+
+/// What decides whether bitcode can be copied or moved. Nothing is known of other code.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// About how many instructions it has, or would cost as much to compile.
+    pub weight: usize,
+    /// A function that is unlikely to be inlined.
+    pub is_out_of_line: bool,
+    pub is_alias: bool,
+    pub is_shared_memory: bool,
+    pub is_constant: bool,
+    pub is_externally_initialised: bool,
+    /// No program may depend on its address.
+    pub has_unnamed_address: bool,
+    /// Another definition may take its place.
+    pub is_interposable: bool,
+    /// A texture, surface or managed variable, which a declaration cannot stand for.
+    pub is_handle: bool,
+    /// It is defined elsewhere, and has a body all the same.
+    pub has_borrowed_body: bool,
+    /// The module does not declare it. Assembly may name it, or LLVM may add calls of it.
+    pub is_implied: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +62,8 @@ pub enum Usage {
     Call,
     /// A variable is read, and its address goes nowhere.
     Load,
+    /// Inline assembly has its name.
+    Named,
     /// Anything else.
     Address,
 }
@@ -85,6 +113,7 @@ fn of_cubin(bytes: &'static [u8], keeps_dead_code: bool) -> Parsed<Vec<Global<'s
             is_retained: kind != SymbolKind::Function || node.address_taken || keeps_dead_code,
             calls_indirectly: node.calls_indirectly,
             references: references(&node.mentions, &node.calls, |index| index),
+            traits: Traits::default(),
         });
     }
     Ok(globals)
@@ -106,6 +135,7 @@ fn of_ptx(module: &Module, keeps_dead_code: bool) -> Parsed<Vec<Global<'static>>
             is_retained: !is_function || is_kept_whole,
             calls_indirectly: entity.calls_indirectly,
             references: references(&entity.uses, &entity.calls, ptx::EntityId::index),
+            traits: Traits::default(),
         });
     }
     Ok(globals)
@@ -121,6 +151,7 @@ fn of_symbols(module: &Module) -> Vec<Global<'static>> {
         is_retained: true,
         calls_indirectly: true,
         references: Vec::new(),
+        traits: Traits::default(),
     };
     module.symbols.iter().map(global).collect()
 }

@@ -1,0 +1,53 @@
+//! Divides a program's bitcode into slices, each of which is optimised and compiled by itself.
+//!
+//! A slice is some roots, with private copies of what they call. The optimiser takes it for the
+//! whole program, so every fact about the whole is settled here. Where one is unknown, slices merge.
+
+mod groups;
+mod homes;
+#[cfg(test)]
+mod tests;
+mod whole;
+
+pub use groups::{Cause, Merge};
+pub use whole::{Undivided, check_graph, check_listings, check_worth};
+
+use crate::base::ids::{ModuleId, NodeId};
+use crate::format::llvm_ir::Form;
+use crate::resolve::Graph;
+use foldhash::HashSet;
+
+pub struct Slice {
+    /// What it is compiled for: kernels, or else functions or variables that are needed outside.
+    pub roots: Vec<NodeId>,
+    /// All that it defines or declares, in an order that depends on their code alone.
+    pub members: Vec<Member>,
+    /// For each name that the members mention, by its node in their module, its place among them.
+    pub bindings: Vec<(NodeId, usize)>,
+    /// Those that its definitions are from, the first root's first.
+    pub modules: Vec<ModuleId>,
+    /// Why its roots have to be together. Without any, they share it only because they are small.
+    pub merges: Vec<Merge>,
+    /// About how many instructions it has.
+    pub weight: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub node: NodeId,
+    pub form: Form,
+}
+
+/// How finely to divide.
+#[derive(Clone, Copy, Default)]
+pub struct Grain {
+    /// The user wants at least this many slices, whatever they cost.
+    pub at_least: Option<usize>,
+    /// Each slice repeats the descriptions of its types, and has to be larger to pay.
+    pub has_debug_information: bool,
+}
+
+/// `null` are the weak references that nothing defines.
+pub fn divide(graph: &Graph, grain: Grain, null: &HashSet<&[u8]>) -> Vec<Slice> {
+    homes::fill(graph, groups::form(graph, grain), null)
+}

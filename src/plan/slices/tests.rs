@@ -1,0 +1,1 @@
+//! Each rule of division, on the smallest module that calls for it.
