@@ -2,11 +2,13 @@
 
 use offload_link::backend::nvidia::ptx::{Bindings, Splitting, tidy_llvm_output};
 use offload_link::base::digest::Digest;
+use offload_link::base::ids::GlobalId;
 use offload_link::base::target::{Sm, Target};
 use offload_link::exec::cache::entry;
 use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
 use offload_link::format::elf::Elf;
+use offload_link::format::llvm_ir::{Extract, Form, Listing, Member};
 use offload_link::format::ptx::{self, Graph};
 use offload_link::format::response_file::{self, Quoting};
 use offload_link::format::{self, Format, amdgpu, demangle, host};
@@ -16,10 +18,11 @@ use std::os::unix::ffi::OsStrExt;
 pub type Parser = fn(&[u8]);
 
 /// Each target, with the suffixes of its seeds in `testdata/seeds`.
-pub const TARGETS: [(&str, &[&str], Parser); 7] = [
+pub const TARGETS: [(&str, &[&str], Parser); 8] = [
     ("command_line", &["rsp"], command_line),
     ("ptx", &["ptx"], ptx),
     ("bitcode", &["bc"], bitcode),
+    ("llvm_ir", &["ll"], llvm_ir),
     ("fatbin", &["fatbin", "nvcc"], object),
     ("offload_containers", &["offload", "bundle"], object),
     ("objects", &["cubin", "hsaco", "spv"], object),
@@ -94,6 +97,28 @@ fn bitcode(bytes: &[u8]) {
     }
 }
 
+fn llvm_ir(bytes: &[u8]) {
+    const FORMS: [Form; 4] = [Form::Exported, Form::Private, Form::Value, Form::Declared];
+    let Ok(listing) = Listing::parse(bytes) else {
+        return;
+    };
+    let ids = || GlobalId::each(&listing.globals);
+    let members = ids().map(|(id, global)| Member {
+        listing: 0,
+        global: id,
+        name: global.name.to_vec(),
+        form: FORMS[(id.index() + bytes.len()) % FORMS.len()],
+        is_used: global.is_used,
+    });
+    let extract = Extract {
+        listings: vec![&listing],
+        members: members.collect(),
+        bindings: ids().map(|(id, _)| ((0, id), id.index())).collect(),
+        complete: vec![0; bytes.len() % 2],
+    };
+    drop((listing.settings(), extract.text(listing.data_layout)));
+}
+
 fn object(bytes: &[u8]) {
     drop((
         host::device_references(bytes),
@@ -135,6 +160,7 @@ fn object(bytes: &[u8]) {
                     drop((
                         cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
+                        cubin::rename(&code, |name| name.repeat(2)),
                     ));
                 }
                 Format::AmdgpuObject => {
