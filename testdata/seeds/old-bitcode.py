@@ -11,27 +11,28 @@ header = struct.pack("<5I", 0x0B17C0DE, 0, 20, len(plain), 0)
 open("wrapped.bc", "wb").write(header + plain + bytes(12))
 
 ID_WIDTH = 4
+Bits = list[int]
 
 
-def fixed(value, width):
+def fixed(value: int, width: int) -> Bits:
     return [value >> bit & 1 for bit in range(width)]
 
 
-def variable(value, width):
+def variable(value: int, width: int) -> Bits:
     low, high = value % (1 << width - 1), value >> width - 1
     return fixed(low, width - 1) + ([1] + variable(high, width) if high else [0])
 
 
-def record(code, *operands):
+def record(code: int, *operands: int) -> Bits:
     numbers = [code, len(operands), *operands]
     return fixed(3, ID_WIDTH) + [bit for number in numbers for bit in variable(number, 6)]
 
 
-def aligned(bits):
+def aligned(bits: Bits) -> Bits:
     return bits + [0] * (-len(bits) % 32)
 
 
-def block(before, kind, body, outer_width=ID_WIDTH):
+def block(before: Bits, kind: int, body: Bits, outer_width: int = ID_WIDTH) -> Bits:
     body = aligned(body + fixed(0, ID_WIDTH))
     start = before + fixed(1, outer_width) + variable(kind, 8) + variable(ID_WIDTH, 4)
     return aligned(start) + fixed(len(body) // 32, 32) + body
