@@ -403,8 +403,11 @@ fn after_strings(text: &[u8]) -> usize {
 /// The text before and after a global's comdat. The symbol table has done what those are for.
 fn without_comdat(properties: &[u8]) -> (&[u8], &[u8]) {
     const KEYWORD: &[u8] = b" comdat";
-    let is_outside_strings =
-        |at: &usize| memchr::memchr_iter(b'"', &properties[..*at]).count() % 2 == 0;
+    let is_outside_strings = |at: &usize| {
+        memchr::memchr_iter(b'"', &properties[..*at])
+            .count()
+            .is_multiple_of(2)
+    };
     let Some(at) = memmem::rfind_iter(properties, KEYWORD).find(is_outside_strings) else {
         return (properties, b"");
     };
