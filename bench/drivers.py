@@ -2,8 +2,22 @@
 
 import os
 import statistics
+from pathlib import Path
 
-from jobs import CORES, CORPUS, CUDA_BIN, LINKER, LLVM_BIN, WORK, empty_cache, libc, output_of, print_head, print_row, seconds
+from jobs import (
+    CORES,
+    CORPUS,
+    CUDA_BIN,
+    LINKER,
+    LLVM_BIN,
+    WORK,
+    empty_cache,
+    libc,
+    output_of,
+    print_head,
+    print_row,
+    seconds,
+)
 from timing import duration
 
 SETUP = WORK / "setup"
@@ -21,7 +35,7 @@ def compare(title, peer, ours, directory=WORK, repeat=21):
     print_row(title, duration(peer), *(f"{duration(time)} ({peer / time:.3g}x)" for time in (cold, warm)))
 
 
-def host_main():
+def host_main() -> Path:
     (WORK / "main.c").write_text("int main(void) { return 0; }")
     output_of(["gcc", "-c", "main.c"], WORK)
     return WORK / "main.o"
@@ -38,7 +52,7 @@ def nvcc():
         compare(f"Host link, {name}", [peer, ["g++", WORK / "link.o", *host]], [["g++", f"-B{SETUP}/host", *host]], directory, 11)
 
 
-def host():
+def host() -> None:
     """How a host link grows with its objects, and what one without device code costs."""
     directory, main = CORPUS / "nvcc", host_main()
     ours = ["g++", f"-B{SETUP}/host"]
@@ -49,13 +63,13 @@ def host():
         line = [main, *tiny[:count], *runtime]
         compare(f"Host link, {count} tiny objects", [device_link, ["g++", WORK / "link.o", *line]], [[*ours, *line]], directory, 3)
     llvm = [f"-L{LLVM_BIN.parent}/lib", "-lLLVMCodeGen", "-lLLVMAnalysis", "-lLLVMCore", "-lLLVMSupport"]
-    plain = {
+    plain: dict[str, list[str | Path]] = {
         "one object": [main],
         "500 objects": [main, *sorted(directory.glob("h????.o"))],
         "LLVM's libraries, lld": ["-fuse-ld=lld", "-Wl,--gc-sections,--unresolved-symbols=ignore-all,--whole-archive", main, *llvm, "-Wl,--no-whole-archive"],
     }
-    for name, line in plain.items():
-        compare(f"No device code, {name}", [["g++", *line]], [[*ours, *line]])
+    for name, words in plain.items():
+        compare(f"No device code, {name}", [["g++", *words]], [[*ours, *words]])
 
 
 def clang():
