@@ -4,7 +4,7 @@ use super::Settings;
 use crate::base::error::{Diagnostic, InputContext, Result, fail};
 use crate::base::target::Target;
 use crate::format::elf::{self, Elf};
-use crate::format::{self, Format, Symbol, SymbolKind};
+use crate::format::{self, Format, Symbol, SymbolKind, openmp};
 use crate::load::Module;
 use crate::resolve::Program;
 use foldhash::HashSet;
@@ -92,7 +92,8 @@ impl<'a> Requirement<'a> {
         must_stay: impl Fn(&Module, &Symbol) -> bool,
     ) -> impl Iterator<Item = Self> {
         let visible = program.definitions().filter(move |(module, symbol)| {
-            symbol.kind == SymbolKind::Variable && symbol.is_visible() && must_stay(module, symbol)
+            let is_exported = symbol.is_visible() && symbol.name != openmp::RPC_CLIENT;
+            symbol.kind == SymbolKind::Variable && is_exported && must_stay(module, symbol)
         });
         visible.map(|(source, symbol)| Self {
             name: symbol.name,

@@ -14,6 +14,10 @@ pub const ADDED_CALLS: [&[u8]; 7] = [
     b"__kmpc_kernel_parallel",
 ];
 
+/// The host runs a server beside each kernel of an image that has this variable. So LLVM's OpenMP
+/// pass deletes it once nothing uses it, visible as it is.
+pub const RPC_CLIENT: &[u8] = b"__llvm_rpc_client";
+
 const KERNEL_PREFIX: &[u8] = b"__omp_offloading_";
 
 pub fn is_runtime(name: &[u8]) -> bool {

@@ -18,7 +18,7 @@ use crate::exec::tools::{Tool, ToolPaths, on_path};
 use crate::format::ptx::Graph;
 use crate::format::{Format, Rebinding, fatbin};
 use crate::load::Module;
-use crate::plan::slices::{Slice, Undivided};
+use crate::plan::slices::{self, Slice, Undivided};
 use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment, stable_id};
 use std::path::PathBuf;
 
@@ -173,7 +173,8 @@ impl Linker for CubinLinker {
             listings.as_deref().unwrap_or_default(),
             &slices,
         );
-        let outputs = self.run_steps(context, &plan, &extractor)?;
+        let mut outputs = self.run_steps(context, &plan, &extractor)?;
+        drop_if_unused(context, &plan, &mut outputs);
         if outputs.iter().all(|output| output.late_symbols.is_empty()) {
             explain::division(
                 context,
@@ -316,6 +317,24 @@ impl CubinLinker {
             }
         }
         Ok(output)
+    }
+}
+
+/// Leaves out the slice of the dispensable variable, unless other code or the user names that.
+fn drop_if_unused(context: Context, plan: &Plan, outputs: &mut [StepOutput]) {
+    let Some(variable) = slices::dispensable_variable(&plan.graph) else {
+        return;
+    };
+    let is_home = |step: &Step| matches!(step, Step::Slice(slice) if slice.roots == [variable]);
+    let Some(home) = plan.steps.iter().position(is_home) else {
+        return;
+    };
+    let own = std::mem::take(&mut outputs[home].pieces);
+    let name = plan.graph.nodes[variable].global.name;
+    let mut others = outputs.iter().flat_map(|output| &output.pieces);
+    let is_used = others.any(|piece| memchr::memmem::find(&piece.code, name).is_some());
+    if is_used || context.program.roots.contains(&name) {
+        outputs[home].pieces = own;
     }
 }
 

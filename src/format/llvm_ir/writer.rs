@@ -391,7 +391,7 @@ fn linkage(global: &Global, form: Form) -> &'static str {
         (Form::Exported, Linkage::WeakOdr) => "weak_odr ",
         (Form::Exported, Linkage::Common) => "common ",
         (Form::Exported, _) if global.is_hidden => "hidden ",
-        (Form::Exported, _) => "",
+        (Form::Exported, _) => "dso_local ",
     }
 }
 

@@ -4,8 +4,8 @@ use super::groups::{self, Group};
 use super::{Member, Slice};
 use crate::base::graph::{batch, reachable};
 use crate::base::ids::NodeId;
-use crate::format::SymbolKind;
 use crate::format::llvm_ir::Form;
+use crate::format::{SymbolKind, openmp};
 use crate::load::summary::Usage;
 use crate::resolve::Graph;
 use foldhash::{HashMap, HashSet};
@@ -40,6 +40,15 @@ pub fn fill(graph: &Graph, mut groups: Vec<Group>, null: &HashSet<&[u8]>) -> Vec
     slices
 }
 
+/// A variable that the image should have only if optimised code uses it. It has a slice to itself.
+pub fn dispensable_variable(graph: &Graph) -> Option<NodeId> {
+    let live_bitcode = |name| {
+        let definition = graph.definition(name);
+        definition.filter(|id| graph.nodes[*id].is_live && graph.nodes[*id].is_bitcode)
+    };
+    live_bitcode(openmp::KERNEL_START).and(live_bitcode(openmp::RPC_CLIENT))
+}
+
 /// The variables whose address goes somewhere, or that may be written.
 fn exposed_variables(graph: &Graph) -> HashSet<NodeId> {
     let edges = graph
@@ -70,6 +79,17 @@ fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
     };
     let mut users: HashMap<NodeId, Vec<usize>> = HashMap::default();
     let mut homes = Homes::default();
+    if let Some(variable) = dispensable_variable(graph) {
+        groups.retain_mut(|group| {
+            group.roots.retain(|root| *root != variable);
+            !group.roots.is_empty()
+        });
+        groups.push(Group {
+            roots: vec![variable],
+            merges: Vec::new(),
+            is_open: false,
+        });
+    }
     for (number, group) in groups.iter().enumerate() {
         homes.extend(group.roots.iter().map(|root| (*root, number)));
         let reached = reachable(group.roots.iter().copied(), |node| graph.successors(*node));

@@ -10,6 +10,7 @@ mod tests;
 mod whole;
 
 pub use groups::{Cause, Merge};
+pub use homes::dispensable_variable;
 pub use whole::{Undivided, check_graph, check_listings, check_worth};
 
 use crate::base::ids::{ModuleId, NodeId};

@@ -92,31 +92,36 @@ pub fn break_variable_cycles(module: IrModule, id: &str) {
     for (number, variable) in closing.into_iter().enumerate() {
         // Only a visible variable can be declared ahead.
         if variable.is_local() {
-            let name: Vec<u8> = variable
-                .name()
-                .into_iter()
-                .map(|byte| {
-                    if byte.is_ascii_alphanumeric() {
-                        byte
-                    } else {
-                        b'_'
-                    }
-                })
-                .collect();
-            variable.rename(
-                &[
-                    b"_",
-                    &name[..],
-                    format!("{SHARED_LOCAL_MARK}{id}${number}").as_bytes(),
-                ]
-                .concat(),
-            );
-            variable.set_linkage(Linkage::EXTERNAL);
+            make_visible(variable, &format!("{id}${number}"));
         }
         variable.replace_uses_with(module.declare_like(
             variable,
             &[&variable.name()[..], FORWARD_SUFFIX.as_bytes()].concat(),
         ));
+    }
+}
+
+/// `suffix` must be unique in the link.
+fn make_visible(local: Value, suffix: &str) {
+    let letter = |byte: u8| {
+        if byte.is_ascii_alphanumeric() {
+            byte as char
+        } else {
+            '_'
+        }
+    };
+    let name: String = local.name().into_iter().map(letter).collect();
+    local.rename(format!("_{name}{SHARED_LOCAL_MARK}{suffix}").as_bytes());
+    local.set_linkage(Linkage::EXTERNAL);
+}
+
+/// LLVM gives an alias the linkage of its function, so a visible alias needs a visible one.
+pub fn expose_aliased_functions(module: IrModule, id: &str) {
+    let visible = module.aliases().filter(|alias| !alias.is_local());
+    for (number, target) in visible.flat_map(Value::mentioned_globals).enumerate() {
+        if target.is_local() && !target.is_variable() {
+            make_visible(target, &format!("{id}$alias{number}"));
+        }
     }
 }
 

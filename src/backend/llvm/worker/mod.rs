@@ -184,6 +184,7 @@ impl Worker<'_> {
         if mend::bypass_aliases_of_variables(module) {
             machine.run_passes(module, "globaldce", false)?;
         }
+        mend::expose_aliased_functions(module, &settings.id);
         mend::call_math_library(module, settings);
         mend::break_variable_cycles(module, &settings.id);
         let mut notes = Notes {

@@ -27,7 +27,7 @@ pub fn tidy_llvm_output(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
                 Some(definition) => [variable.prefix, definition.declarator(), b";"]
                     .concat()
                     .into(),
-                None => Cow::Borrowed(edits.whole(variable)),
+                None => with_byte_for_predicate(edits.whole(variable)),
             };
             edits.replace(edits.whole(place), new_text);
         }
@@ -35,6 +35,19 @@ pub fn tidy_llvm_output(text: &[u8]) -> Parsed<Cow<'_, [u8]>> {
     drop_demotion_comments(&mut edits, text);
     align_shared_scalars_naturally(&mut edits, text);
     Ok(without_forward_suffixes(edits.finish()))
+}
+
+/// LLVM defines a variable of one bit as a byte, but declares it as a predicate, which none can be.
+fn with_byte_for_predicate(variable: &[u8]) -> Cow<'_, [u8]> {
+    const PREDICATE: &[u8] = b" .pred ";
+    let is_declaration = variable.starts_with(b".extern ");
+    match is_declaration.then(|| memmem::find(variable, PREDICATE)) {
+        Some(Some(at)) => {
+            let rest = &variable[at + PREDICATE.len()..];
+            [&variable[..at], b" .u8 ", rest].concat().into()
+        }
+        _ => variable.into(),
+    }
 }
 
 /// Loaders run constructors and destructors of one priority in the order of these variables.
@@ -155,6 +168,12 @@ mod tests {
             tidied(&["// s has been demoted", z, y, table]),
             [z, y, table]
         );
+    }
+
+    #[test]
+    fn a_bit_in_another_slice_is_a_byte() {
+        let tidy = tidied(&[".extern .global .align 4 .pred flag;"]);
+        assert_eq!(tidy, [".extern .global .align 4 .u8 flag;"]);
     }
 
     #[test]
