@@ -1,7 +1,8 @@
 """Links OpenMP programs through clang, with $LINKER and with clang-nvlink-wrapper.
 
 Each directory has objects, and clang's arguments in `link.rsp`. It gains a program for each way of
-linking, and beside it a log of the link. Needs clang on PATH, and CUDA_PATH.
+linking, and beside it a log of the link. All links share one new cache, since an image that is
+found whole in a cache lists no slices. Needs clang on PATH, and CUDA_PATH.
 """
 
 import argparse
@@ -23,13 +24,14 @@ def kernel_slices(program, way):
     return len(re.findall(r"^slice .* instructions +kernel ", log, flags=re.MULTILINE))
 
 
-def link(program, way, setup):
+def link(program, way, scratch):
     toolkit = os.environ["CUDA_PATH"]
     command = ["clang++", "@link.rsp", f"--cuda-path={toolkit}", "-s", "-o", way]
     environment = os.environ | {"PATH": f"{toolkit}/bin:{os.environ['PATH']}"}
     if way != PEER:
-        command.append(f"--config={setup}/clang.cfg")
+        command.append(f"--config={scratch}/setup/clang.cfg")
         environment["OFFLOAD_LINK_FLAGS"] = f"--validate=static --time {DIVISIONS[way]}"
+        environment["OFFLOAD_LINK_CACHE_DIR"] = str(scratch / "cache")
     (program / way).unlink(missing_ok=True)
     with open(program / f"{way}.log", "wb") as log:
         done = subprocess.run(
@@ -54,7 +56,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
         setup = Path(scratch) / "setup"
         subprocess.run([linker, "setup", setup], check=True, stdout=subprocess.DEVNULL)
-        linked = sum(pool.map(lambda trial: link(*trial, setup), trials))
+        linked = sum(pool.map(lambda trial: link(*trial, Path(scratch)), trials))
     print(f"{linked} of {len(trials)} links succeeded")
     return 0 if linked == len(trials) else 1
 
