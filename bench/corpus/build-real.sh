@@ -24,7 +24,7 @@ number=0 words=()
 mkdir -p "$RECORD_IN/$RECORD_AS"
 while (($#)); do
   case $1 in
-    -o) shift ;;
+    -o | -plugin) shift ;;
     --cuda-path=* | -L*) ;;
     *) if [ -f "$1" ]; then
          name=$RECORD_AS/$((number++))-$(basename "$1" | sed 's/-nvptx64.*//').o
