@@ -36,6 +36,8 @@ pub enum Rebinding {
     Strong,
     /// It becomes a reference to another module's definition.
     Undefined,
+    /// It stays a weak function, and its address is that of another module's.
+    Overridden,
 }
 
 impl SymbolKind {

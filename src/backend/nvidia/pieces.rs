@@ -120,9 +120,17 @@ impl Piece {
     }
 }
 
-pub fn rebound(code: Cow<'static, [u8]>, rebindings: &Rebindings) -> Parsed<Cow<'static, [u8]>> {
-    if rebindings.is_empty() {
+pub fn rebound(
+    mut code: Cow<'static, [u8]>,
+    rebindings: &Rebindings,
+) -> Parsed<Cow<'static, [u8]>> {
+    let is_overridden = |rebinding: &Rebinding| *rebinding == Rebinding::Overridden;
+    if !rebindings.values().all(is_overridden) {
+        code = cubin::rebind(&code, |name| rebindings.get(name).copied())?.into();
+    }
+    if !rebindings.values().any(is_overridden) {
         return Ok(code);
     }
-    cubin::rebind(&code, |name| rebindings.get(name).copied()).map(Cow::Owned)
+    let has_lost = |name: &[u8]| rebindings.get(name).is_some_and(is_overridden);
+    Ok(cubin::declare_taken_addresses(&code, has_lost)?.map_or(code, Cow::Owned))
 }

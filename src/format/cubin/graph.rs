@@ -71,6 +71,18 @@ fn pairs(bytes: &[u8]) -> impl Iterator<Item = (usize, i32)> {
         .map(|pair| (pair as u32 as usize, (pair >> 32) as i32))
 }
 
+/// Where `.nv.callgraph` says that a symbol's address is taken, and which symbol's.
+pub(super) fn address_taken_records(section: &[u8]) -> impl Iterator<Item = (usize, usize)> {
+    let mut part = 0;
+    let records = pairs(section).enumerate();
+    records.filter_map(move |(number, (symbol, value))| {
+        if symbol == 0 {
+            part = value;
+        }
+        (symbol != 0 && part == ADDRESS_TAKEN).then_some((8 * number, symbol))
+    })
+}
+
 impl<'a> Graph<'a> {
     pub(super) fn read(file: &Elf<'a>) -> Parsed<Self> {
         let table = file.symbol_table()?;

@@ -1,17 +1,20 @@
 //! Edits that leave a cubin's code and data where they are.
 
+use super::graph::address_taken_records;
 use crate::format::bytes::Fields;
-use crate::format::elf::{Elf, RawSymbol};
-use crate::format::{Parsed, Rebinding};
+use crate::format::elf::{Elf, RawSymbol, Section};
+use crate::format::{Parsed, Rebinding, malformed};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use object::{LittleEndian as Le, SectionIndex, elf};
+use object::{LittleEndian as Le, SectionIndex, SymbolIndex, elf};
 use std::collections::BTreeMap;
+
+// The fields of a symbol.
+const INFO_OFFSET: usize = 4;
+/// The section's index and the value.
+const PLACE: std::ops::Range<usize> = 6..16;
 
 /// Gives defined symbols the binding that `binding_of` returns for their names.
 pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> Parsed<Vec<u8>> {
-    const INFO_OFFSET: usize = 4;
-    /// The section's index and the value.
-    const PLACE: std::ops::Range<usize> = 6..16;
     let file = Elf::parse(bytes)?;
     let mut patched = bytes.to_vec();
     // From sm_100 on there is a second table, `.nv.merc.symtab`.
@@ -33,7 +36,7 @@ pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> 
             if let Some(binding) = binding_of(symbol.name(Le, strings)?) {
                 let bind = match binding {
                     Rebinding::Local => elf::STB_LOCAL,
-                    Rebinding::Weak => elf::STB_WEAK,
+                    Rebinding::Weak | Rebinding::Overridden => elf::STB_WEAK,
                     Rebinding::Strong | Rebinding::Undefined => elf::STB_GLOBAL,
                 };
                 let entry =
@@ -69,7 +72,6 @@ pub fn cut_names(bytes: &[u8], suffix: &str) -> Parsed<Vec<u8>> {
 /// new names, and moves to the end of the file.
 pub fn rename(bytes: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>> {
     let file = Elf::parse(bytes)?;
-    let offset_of = |field: *const u8| field.addr() - bytes.as_ptr().addr();
     // Each name's field, with the index of its table.
     let mut fields = Vec::new();
     let section_names = file.header.shstrndx(Le, bytes)? as usize;
@@ -91,21 +93,84 @@ pub fn rename(bytes: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>
         let new = new_name(name);
         if new != name {
             let table = tables.entry(index).or_insert_with(|| old.to_vec());
-            let at = offset_of(std::ptr::from_ref(field).cast());
+            let at = offset_in(bytes, field);
             patched[at..][..4].copy_from_slice(&(table.len() as u32).to_le_bytes());
             table.extend(new.bytes().chain([0]));
         }
     }
     for (index, table) in tables {
-        let header = file.table.section(SectionIndex(index))?;
-        for (field, value) in [
-            (&header.sh_offset, patched.len()),
-            (&header.sh_size, table.len()),
-        ] {
-            let at = offset_of(std::ptr::from_ref(field).cast());
-            patched[at..][..8].copy_from_slice(&(value as u64).to_le_bytes());
-        }
-        patched.extend(table);
+        replace_section(
+            &mut patched,
+            bytes,
+            file.table.section(SectionIndex(index))?,
+            &table,
+        );
     }
     Ok(patched)
+}
+
+/// Records each taken address of an overridden function against a new, undefined symbol of its name.
+/// `None` if there is no such address.
+///
+/// nvlink (13.0 to 13.5) skips the record of a weak function that has already lost. It then leaves the
+/// winner out of what an indirect call may reach, or drops it and leaves the pointer null.
+pub fn declare_taken_addresses(
+    bytes: &[u8],
+    is_overridden: impl Fn(&[u8]) -> bool,
+) -> Parsed<Option<Vec<u8>>> {
+    let file = Elf::parse(bytes)?;
+    let (table, calls) = (file.symbol_table()?, file.section(".nv.callgraph")?);
+    let (mut records, mut declarations) = (Vec::new(), Vec::new());
+    for (offset, index) in address_taken_records(calls) {
+        let symbol = table.symbol(SymbolIndex(index))?;
+        if symbol.is_weak() && is_overridden(table.symbol_name(Le, symbol)?) {
+            let mut entry = object::bytes_of(symbol).to_vec();
+            entry[INFO_OFFSET] = elf::STB_GLOBAL.0 << 4 | elf::STT_FUNC.0;
+            entry[PLACE.start..].fill(0);
+            declarations.extend(entry);
+            records.push(offset_in(bytes, &calls[offset]));
+        }
+    }
+    if records.is_empty() {
+        return Ok(None);
+    }
+    let mut patched = bytes.to_vec();
+    for (number, at) in records.iter().enumerate() {
+        patched[*at..][..4].copy_from_slice(&((table.len() + number) as u32).to_le_bytes());
+    }
+    for (name, section) in file.sections() {
+        let mut contents = Vec::new();
+        if name.ends_with(b".symtab") {
+            contents.extend(file.data(section)?);
+            if contents.len() > table.len() * size_of::<RawSymbol>() {
+                return malformed("its tables of symbols disagree");
+            }
+            contents.resize(table.len() * size_of::<RawSymbol>(), 0);
+            contents.extend(&declarations);
+        } else if name.ends_with(b".symtab_shndx") {
+            contents.extend(file.data(section)?);
+            contents.resize((table.len() + records.len()) * size_of::<u32>(), 0);
+        } else {
+            continue;
+        }
+        replace_section(&mut patched, bytes, section, &contents);
+    }
+    Ok(Some(patched))
+}
+
+fn offset_in<T>(bytes: &[u8], field: &T) -> usize {
+    std::ptr::from_ref(field).addr() - bytes.as_ptr().addr()
+}
+
+/// Puts a section's new contents at the end of `patched`, a copy of `original`.
+fn replace_section(patched: &mut Vec<u8>, original: &[u8], header: &Section, contents: &[u8]) {
+    patched.resize(patched.len().next_multiple_of(8), 0);
+    let fields = [
+        (&header.sh_offset, patched.len()),
+        (&header.sh_size, contents.len()),
+    ];
+    for (field, value) in fields {
+        patched[offset_in(original, field)..][..8].copy_from_slice(&(value as u64).to_le_bytes());
+    }
+    patched.extend(contents);
 }
