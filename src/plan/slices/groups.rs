@@ -57,6 +57,15 @@ pub fn weight(graph: &Graph, nodes: &[NodeId]) -> usize {
         .sum()
 }
 
+/// Without OpenMP's runtime, which costs each slice the same however many kernels it has.
+fn own_weight(graph: &Graph, nodes: &[NodeId]) -> usize {
+    let start = graph.definition(openmp::KERNEL_START);
+    let runtime = start.map(|start| graph.nodes[start].module);
+    let nodes = nodes.iter().map(|node| &graph.nodes[*node]);
+    let own = nodes.filter(|node| Some(node.module) != runtime);
+    own.map(|node| node.global.traits.weight).sum()
+}
+
 /// Roots that reach the same thing, with all that they reach.
 struct Cluster {
     roots: Vec<NodeId>,
@@ -113,7 +122,7 @@ pub fn form(graph: &Graph, grain: Grain) -> Vec<Group> {
                 is_open: set[0] == OPEN,
             });
         } else if first.kind == SymbolKind::Kernel {
-            free.push((roots[0], weight(graph, &clusters[set[0]].reached)));
+            free.push((roots[0], own_weight(graph, &clusters[set[0]].reached)));
         }
     }
     let wanted = grain.at_least.unwrap_or(0).saturating_sub(groups.len());
