@@ -1,17 +1,15 @@
 //! Decides which roots share a slice.
 
 use super::Grain;
-use crate::base::graph::{DisjointSets, batch, reachable};
+use super::batches::{Kernel, batches};
+use crate::base::graph::{DisjointSets, reachable};
 use crate::base::ids::NodeId;
-use crate::format::{SymbolKind, openmp};
+use crate::format::SymbolKind;
 use crate::load::summary::Usage;
 use crate::resolve::{Graph, Node};
 use foldhash::{HashMap, HashSet};
 use std::collections::VecDeque;
 
-/// Kernels of fewer instructions than this share a slice, to outweigh starting its tools.
-const SLICE_WEIGHT: usize = 1_000;
-const SLICE_WEIGHT_WITH_DEBUG_INFORMATION: usize = 4_000;
 /// Each slice may compile this many instructions again that others have too, and never inline.
 const AFFORDABLE_COPIES: usize = 2_000;
 
@@ -55,15 +53,6 @@ pub fn weight(graph: &Graph, nodes: &[NodeId]) -> usize {
         .iter()
         .map(|node| graph.nodes[*node].global.traits.weight)
         .sum()
-}
-
-/// Without OpenMP's runtime, which costs each slice the same however many kernels it has.
-fn own_weight(graph: &Graph, nodes: &[NodeId]) -> usize {
-    let start = graph.definition(openmp::KERNEL_START);
-    let runtime = start.map(|start| graph.nodes[start].module);
-    let nodes = nodes.iter().map(|node| &graph.nodes[*node]);
-    let own = nodes.filter(|node| Some(node.module) != runtime);
-    own.map(|node| node.global.traits.weight).sum()
 }
 
 /// Roots that reach the same thing, with all that they reach.
@@ -122,7 +111,7 @@ pub fn form(graph: &Graph, grain: Grain) -> Vec<Group> {
                 is_open: set[0] == OPEN,
             });
         } else if first.kind == SymbolKind::Kernel {
-            free.push((roots[0], own_weight(graph, &clusters[set[0]].reached)));
+            free.push(Kernel::new(graph, roots[0], &clusters[set[0]].reached));
         }
     }
     let wanted = grain.at_least.unwrap_or(0).saturating_sub(groups.len());
@@ -301,43 +290,4 @@ fn merge_costly_copies(graph: &Graph, clusters: &[Cluster], merger: &mut Merger)
             }
         }
     }
-}
-
-/// Gathers small kernels, into at least `wanted` batches. Each kernel comes with its weight.
-fn batches(
-    graph: &Graph,
-    kernels: &[(NodeId, usize)],
-    grain: Grain,
-    wanted: usize,
-) -> Vec<Vec<NodeId>> {
-    let target = if grain.has_debug_information {
-        SLICE_WEIGHT_WITH_DEBUG_INFORMATION
-    } else {
-        SLICE_WEIGHT
-    };
-    let (large, small): (Vec<usize>, Vec<usize>) =
-        (0..kernels.len()).partition(|kernel| kernels[*kernel].1 >= target);
-    let alone = |kernels: Vec<usize>| {
-        kernels
-            .into_iter()
-            .map(|kernel| vec![kernel])
-            .collect::<Vec<_>>()
-    };
-    let name = |kernel: usize| openmp::lasting_part(graph.nodes[kernels[kernel].0].global.name);
-    let mut batches = alone(large);
-    batches.extend(batch(
-        alone(small),
-        target,
-        |kernel| kernels[kernel].1,
-        name,
-    ));
-    if batches.len() < wanted {
-        let size = (kernels.len() / wanted).max(1);
-        batches = Vec::from_iter(0..kernels.len())
-            .chunks(size)
-            .map(Vec::from)
-            .collect();
-    }
-    let roots = |batch: Vec<usize>| batch.into_iter().map(|kernel| kernels[kernel].0).collect();
-    batches.into_iter().map(roots).collect()
 }

@@ -3,6 +3,7 @@
 //! A slice is some roots, with private copies of what they call. The optimiser takes it for the
 //! whole program, so every fact about the whole is settled here. Where one is unknown, slices merge.
 
+mod batches;
 mod groups;
 mod homes;
 #[cfg(test)]

@@ -222,11 +222,11 @@ fn large_callees_are_not_copied_unless_the_user_asks() {
 #[test]
 fn small_kernels_share_slices_and_an_edit_disturbs_few() {
     let program = |edited_size: usize| {
-        let size = |number| if number == 100 { edited_size } else { 100 };
+        let size = |number| if number == 100 { edited_size } else { 500 };
         let kernels = (0..200).map(|n| kernel(&format!("k{n}"), &instructions(size(n))));
         Division::new(&Vec::from_iter(kernels), &[], Grain::default()).roots()
     };
-    let (before, after) = (program(100), program(130));
+    let (before, after) = (program(500), program(650));
     assert!((5..50).contains(&before.len()), "{before:?}");
     let changed = after.iter().filter(|roots| !before.contains(roots));
     assert!(changed.count() <= 2, "{before:?} {after:?}");

@@ -10,7 +10,7 @@
     echo "__attribute__((constructor)) static void start$n(void) { *(volatile int *)&kept$n += 1; }"
   done
 } >main.c
-{ cat main.c; python3 "$TESTDATA/chain.py" 24 300; } >large.c
+{ cat main.c; python3 "$TESTDATA/chain.py" 24 800; } >large.c
 bitcode main.c; target_cc -flto -g -c main.c -o debug.bc; target_cc -flto -fvisibility=hidden -c large.c -o large.bc
 repeats() {
   link --no-cache "$@"; want_ok; mv out first

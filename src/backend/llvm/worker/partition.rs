@@ -10,7 +10,7 @@ use crate::base::graph::{DisjointSets, reachable};
 use foldhash::{HashMap, HashSet};
 
 /// A part of this many instructions outweighs starting another process.
-const PART_SIZE: usize = 2_500;
+const PART_SIZE: usize = 8_000;
 /// Only the first part prints the value of a variable of more bytes than this.
 const LARGE_VARIABLE: u64 = 4 << 10;
 const SHARED_SPACE: u32 = 3;
