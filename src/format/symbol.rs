@@ -36,7 +36,7 @@ pub enum Rebinding {
     Strong,
     /// It becomes a reference to another module's definition.
     Undefined,
-    /// It stays a weak function, and its address is that of another module's.
+    /// It stays a weak function or kernel, and gives way to another module's.
     Overridden,
 }
 

@@ -61,7 +61,7 @@ fn of_loser(loser: &Symbol, winner: Binding) -> Option<Rebinding> {
         (Binding::Strong, _) => Some(Rebinding::Weak),
         // Linkers disagree on which of these comes first.
         (Binding::Weak, Binding::Common) => Some(Rebinding::Undefined),
-        (Binding::Weak, _) if loser.kind == SymbolKind::Function => Some(Rebinding::Overridden),
+        (Binding::Weak, _) if loser.kind != SymbolKind::Variable => Some(Rebinding::Overridden),
         _ => None,
     }
 }

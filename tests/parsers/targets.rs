@@ -160,7 +160,7 @@ fn object(bytes: &[u8]) {
                     drop((
                         cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
-                        cubin::declare_taken_addresses(&code, |_| true),
+                        cubin::give_way(&code, |_| true),
                         cubin::rename(&code, |name| name.repeat(2)),
                     ));
                 }

@@ -132,5 +132,8 @@ pub fn rebound(
         return Ok(code);
     }
     let has_lost = |name: &[u8]| rebindings.get(name).is_some_and(is_overridden);
-    Ok(cubin::declare_taken_addresses(&code, has_lost)?.map_or(code, Cow::Owned))
+    match cubin::give_way(&code, has_lost)? {
+        Cow::Owned(patched) => Ok(patched.into()),
+        Cow::Borrowed(_) => Ok(code),
+    }
 }

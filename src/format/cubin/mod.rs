@@ -4,7 +4,7 @@ mod graph;
 mod patch;
 
 pub use graph::{Graph, Node, Space, StackSize};
-pub use patch::{cut_names, declare_taken_addresses, rebind, rename};
+pub use patch::{cut_names, give_way, rebind, rename};
 
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol};

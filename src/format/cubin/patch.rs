@@ -6,6 +6,7 @@ use crate::format::elf::{Elf, RawSymbol, Section};
 use crate::format::{Parsed, Rebinding, malformed};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, SymbolIndex, elf};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 // The fields of a symbol.
@@ -109,16 +110,31 @@ pub fn rename(bytes: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>
     Ok(patched)
 }
 
-/// Records each taken address of an overridden function against a new, undefined symbol of its name.
-/// `None` if there is no such address.
-///
-/// nvlink (13.0 to 13.5) skips the record of a weak function that has already lost. It then leaves the
-/// winner out of what an indirect call may reach, or drops it and leaves the pointer null.
-pub fn declare_taken_addresses(
-    bytes: &[u8],
+/// Keeps weak definitions that have lost from spoiling the winners in nvlink (13.0 to 13.5).
+pub fn give_way(bytes: &[u8], is_overridden: impl Fn(&[u8]) -> bool) -> Parsed<Cow<'_, [u8]>> {
+    let (file, mut patched) = (Elf::parse(bytes)?, Cow::Borrowed(bytes));
+    // A loser's bank of parameters would be appended to a strong winner's.
+    for (name, section) in file.sections() {
+        if name
+            .strip_prefix(b".nv.constant0.")
+            .is_some_and(&is_overridden)
+        {
+            patched.to_mut()[offset_in(bytes, &section.sh_size)..][..8].fill(0);
+        }
+    }
+    declare_taken_addresses(&file, is_overridden, &mut patched)?;
+    Ok(patched)
+}
+
+/// nvlink skips the record that a loser's address is taken. It then leaves the winner out of what an
+/// indirect call may reach, or drops it and leaves the pointer null. So each such record is made to
+/// name a new, undefined symbol.
+fn declare_taken_addresses(
+    file: &Elf,
     is_overridden: impl Fn(&[u8]) -> bool,
-) -> Parsed<Option<Vec<u8>>> {
-    let file = Elf::parse(bytes)?;
+    patched: &mut Cow<[u8]>,
+) -> Parsed<()> {
+    let bytes = file.bytes;
     let (table, calls) = (file.symbol_table()?, file.section(".nv.callgraph")?);
     let (mut records, mut declarations) = (Vec::new(), Vec::new());
     for (offset, index) in address_taken_records(calls) {
@@ -132,9 +148,9 @@ pub fn declare_taken_addresses(
         }
     }
     if records.is_empty() {
-        return Ok(None);
+        return Ok(());
     }
-    let mut patched = bytes.to_vec();
+    let patched = patched.to_mut();
     for (number, at) in records.iter().enumerate() {
         patched[*at..][..4].copy_from_slice(&((table.len() + number) as u32).to_le_bytes());
     }
@@ -153,9 +169,9 @@ pub fn declare_taken_addresses(
         } else {
             continue;
         }
-        replace_section(&mut patched, bytes, section, &contents);
+        replace_section(patched, bytes, section, &contents);
     }
-    Ok(Some(patched))
+    Ok(())
 }
 
 fn offset_in<T>(bytes: &[u8], field: &T) -> usize {

@@ -1,0 +1,19 @@
+# A template kernel that several objects instantiate has the resources that nvlink alone gives it,
+# whichever copy wins.
+put tile.h <<'EOF'
+template <int N> __global__ void tile(double *p) {
+  __shared__ double s[200]; double r[40];
+  for (int i = 0; i < 40; i++) r[i] = p[i] * p[i + 40];
+  s[threadIdx.x] = *p; __syncthreads();
+  for (int i = 0; i < 40; i++) p[i] = s[N] * r[39 - i];
+}
+EOF
+for name in a b lean; do printf '#include "tile.h"\nvoid %s(double *p) { tile<1><<<1, 1>>>(p); }\n' $name >$name.cu; done
+resources() { cuobjdump -res-usage "$1" | grep -A1 tile; }
+for ARCH in sm_90 sm_100; do
+  fat a.cu b.cu; nvcc -arch=$ARCH -maxrregcount=24 -dc lean.cu
+  for objects in "a.o b.o" "a.o lean.o b.o"; do
+    nvlink -arch $ARCH -cpu-arch=X86_64 $objects -o stock
+    link $objects; want_ok; want diff <(resources stock) <(resources out)
+  done
+done
