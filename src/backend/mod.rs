@@ -56,6 +56,11 @@ pub trait Linker: Sync {
     /// Adds every tool and library that the outcome depends on.
     fn identify(&self, context: Context, key: Key) -> Key;
 
+    /// Whether linking takes clearly longer than to hash the inputs and store the image.
+    fn is_worth_caching(&self, _: &Program) -> bool {
+        true
+    }
+
     fn link(&self, context: Context) -> Result<Outcome>;
 }
 

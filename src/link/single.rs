@@ -121,9 +121,11 @@ impl Attempt<'_> {
             return linker.link(context);
         }
         let cache = &self.executor.cache;
-        let key = timeline::time("hash", || {
-            cache.key("link", |key| identify(context, &*linker, key))
-        });
+        let mut key = None;
+        if linker.is_worth_caching(context.program) {
+            let hash = || cache.key("link", |key| identify(context, &*linker, key));
+            key = timeline::time("hash", hash);
+        }
         if let Some(outcome) = cache.get(key).and_then(decode) {
             self.link.files.check_unchanged()?;
             self.count(&outcome, Event::Hit);
@@ -134,8 +136,10 @@ impl Attempt<'_> {
         // A changed input explains any failure, and must not leave a result under its old key.
         self.link.files.check_unchanged()?;
         let outcome = outcome?;
-        timeline::time("store", || cache.put(key, &encode(&outcome)));
-        self.count(&outcome, Event::Miss);
+        if key.is_some() {
+            timeline::time("store", || cache.put(key, &encode(&outcome)));
+            self.count(&outcome, Event::Miss);
+        }
         Ok(outcome)
     }
 

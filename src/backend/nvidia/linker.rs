@@ -20,11 +20,15 @@ use crate::format::{Format, Rebinding, fatbin};
 use crate::load::Module;
 use crate::plan::slices::{self, Slice, Undivided};
 use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment, stable_id};
+use crate::resolve::Program;
 use std::path::PathBuf;
 
 /// Work is divided for this many cores. The machine must not decide it, or the image would depend
 /// on the machine.
 pub const CORES_PLANNED_FOR: usize = 16;
+
+/// nvlink links cubins with this many definitions about as quickly as the cache could answer.
+const QUICK_DEFINITIONS: usize = 2_000;
 
 pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
     if context.settings.lto.emit.is_some() {
@@ -159,6 +163,12 @@ impl Linker for CubinLinker {
             key = key.with(self.nvlink.toolkit.ptxas().ok());
         }
         key.with(self.lto.as_ref().map(|lto| &lto.engine))
+    }
+
+    fn is_worth_caching(&self, program: &Program) -> bool {
+        let mut modules = program.member_modules();
+        modules.any(|module| module.format != Format::Cubin)
+            || program.definitions().nth(QUICK_DEFINITIONS).is_some()
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
