@@ -21,7 +21,7 @@ def link(job, nvlink, output):
     """The time that it takes. As under nvcc, the outputs are new files."""
     for stale in output, Path(f"{output}.c"):
         stale.unlink(missing_ok=True)
-    lto = [f"-nvvmpath={TOOLKIT}/nvvm"] * ("-dlto" in job.arguments)
+    lto = [f"-nvvmpath={WORK}/nvvm"] * ("-dlto" in job.arguments)
     files = [f"--register-link-binaries={output}.c", "-o", str(output)]
     line = [str(nvlink), "-m64", "--arch=sm_90", f"-L{TOOLKIT}/lib64", "-cpu-arch=X86_64", *lto, *job.arguments, "-lcudadevrt", *files]
     return seconds(line, job.directory)
@@ -37,6 +37,10 @@ def run(options):
     os.environ["OFFLOAD_LINK_FLAGS"] = "--validate=static"
     output_of([LINKER, "setup", TOOLKIT.parent])
     print_head(f"Work, {CORES} cores", "nvlink", "Empty cache", "Warm", "Same kernels")
+    # The nvlink of the wheels finds libnvvm only where an installer puts it.
+    (WORK / "nvvm/lib64").mkdir(parents=True)
+    (WORK / "nvvm/lib64/libnvvm.so").symlink_to(max(CUDA_BIN.parent.rglob("libnvvm.so*")))
+    (WORK / "nvvm/libdevice").symlink_to(TOOLKIT / "nvvm/libdevice")
     for job in jobs():
         if options.rows and not any(row in job.name for row in options.rows):
             continue

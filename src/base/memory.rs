@@ -52,6 +52,13 @@ pub fn copy(bytes: &[u8]) -> Result<Vec<u8>, TryReserveError> {
     Ok(copy)
 }
 
+/// For what is in memory already, and so has no claimed size to distrust.
+pub fn join(parts: &[&[u8]]) -> Vec<u8> {
+    let mut joined = buffer(parts.iter().map(|part| part.len()).sum()).unwrap_or_default();
+    parts.iter().for_each(|part| joined.extend_from_slice(part));
+    joined
+}
+
 /// The rest of a file that is expected to have `size` bytes.
 pub fn read(file: &File, size: u64) -> io::Result<Vec<u8>> {
     let mut bytes = buffer(size as usize)?;

@@ -270,8 +270,6 @@ pub fn with_payload(entry: &[u8], code: &[u8]) -> Parsed<Vec<u8>> {
     overwrite(&mut new, field::FLAGS, &flags.to_le_bytes());
     overwrite(&mut new, field::COMPRESSED_SIZE, &0_u32.to_le_bytes());
     overwrite(&mut new, field::UNPACKED_SIZE, &0_u64.to_le_bytes());
-    let end = new.len() + size as usize;
-    new.extend_from_slice(code);
-    new.resize(end, 0);
-    Ok(new)
+    let padding = vec![0; size as usize - code.len()];
+    Ok(crate::base::memory::join(&[&new, code, &padding]))
 }

@@ -28,7 +28,7 @@ use std::path::PathBuf;
 pub const CORES_PLANNED_FOR: usize = 16;
 
 /// nvlink links cubins with this many definitions about as quickly as the cache could answer.
-const QUICK_DEFINITIONS: usize = 2_000;
+const QUICK_DEFINITIONS: usize = 1_000;
 
 pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
     if context.settings.lto.emit.is_some() {

@@ -1,5 +1,6 @@
 //! NVIDIA: bitcode and PTX become cubins, and nvlink links those.
 
+mod archives;
 mod assemble;
 mod check;
 pub mod device;

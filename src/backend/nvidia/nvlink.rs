@@ -2,15 +2,15 @@
 //! in the image, and cannot take every path.
 
 use super::pieces::Piece;
-use super::{nvlink_errors, registration};
+use super::{archives, nvlink_errors, registration};
 use crate::backend::{Context, Product};
 use crate::base::digest::Key;
-use crate::base::error::{Diagnostic, Result};
+use crate::base::error::{Diagnostic, Result, fail};
 use crate::base::target::Sm;
 use crate::exec::job::{Argument, Caching, Contents};
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::{Tool, ToolPaths, newest_first};
-use crate::exec::{File, Job};
+use crate::exec::{Failed, File, Job};
 use crate::format::elf;
 use crate::load::{DEVICE_RUNTIME, Module};
 use crate::resolve::Program;
@@ -94,13 +94,13 @@ impl Nvlink {
         words
     }
 
-    fn job<'a>(&'a self, context: Context, pieces: &'a [Piece]) -> Job<'a> {
+    fn job<'a>(&'a self, context: Context, files: Vec<(String, Contents<'a>)>) -> Job<'a> {
         let nvcc = &context.settings.nvcc;
         let mut job = Job::new("nvlink", &self.toolkit.nvlink, context.name)
             .caching(Caching::Never)
             .args(self.arguments(context));
-        for piece in pieces {
-            job = job.input(&piece.file_name, piece.contents());
+        for (name, contents) in files {
+            job = job.input(name, contents);
         }
         if let Some(runtime) = device_runtime(context) {
             job = job.input(DEVICE_RUNTIME, Contents::Link(runtime.path.into()));
@@ -169,11 +169,15 @@ impl Nvlink {
     pub fn link(&self, context: Context, pieces: &[Piece]) -> Result<Product> {
         let (program, settings) = (context.program, context.settings);
         self.check_bare_lto_ir(program)?;
-        let attempt = context.executor.attempt(&self.job(context, pieces))?;
-        let explain = |failed| nvlink_errors::explain(program, &self.toolkit, pieces, &failed);
+        let files = archives::files(pieces).or_else(fail)?;
+        let attempt = context.executor.attempt(&self.job(context, files))?;
+        let explain = |mut failed: Failed| {
+            failed.messages = archives::without_archive_names(&failed.messages);
+            nvlink_errors::explain(program, &self.toolkit, pieces, &failed)
+        };
         let mut completed = attempt.map_err(explain)?;
         let mut product = Product {
-            messages: completed.messages,
+            messages: archives::without_archive_names(&completed.messages),
             ..Product::default()
         };
         if !settings.nvcc.only_registers {

@@ -2,6 +2,7 @@
 
 use crate::base::error::{InputContext, Result, fail};
 use crate::base::ids::ModuleId;
+use crate::base::memory;
 use crate::base::target::Sm;
 use crate::exec::job::Contents;
 use crate::format::nvcc::NvccModule;
@@ -103,12 +104,19 @@ impl Piece {
         entries: &[u8],
         code: Cow<'static, [u8]>,
     ) -> Parsed<Self> {
-        let mut carrier = nvcc.host.carrier_start(entries.len())?;
-        carrier.extend_from_slice(entries);
+        let carrier = memory::join(&[&nvcc.host.carrier_start(entries.len())?, entries]);
         Ok(Self {
             file: FileContents::Carrier(carrier),
             ..Self::new("o", code, &[id])
         })
+    }
+
+    /// The object that holds it, if it is to be registered.
+    pub fn carrier(&self) -> Option<&[u8]> {
+        match &self.file {
+            FileContents::Carrier(object) => Some(object),
+            FileContents::Code | FileContents::Original(_) => None,
+        }
     }
 
     pub fn contents(&self) -> Contents<'_> {

@@ -1,6 +1,7 @@
 //! Edits that leave a cubin's code and data where they are.
 
 use super::graph::address_taken_records;
+use crate::base::memory;
 use crate::format::bytes::Fields;
 use crate::format::elf::{Elf, RawSymbol, Section};
 use crate::format::{Parsed, Rebinding, malformed};
@@ -17,7 +18,7 @@ const PLACE: std::ops::Range<usize> = 6..16;
 /// Gives defined symbols the binding that `binding_of` returns for their names.
 pub fn rebind(bytes: &[u8], binding_of: impl Fn(&[u8]) -> Option<Rebinding>) -> Parsed<Vec<u8>> {
     let file = Elf::parse(bytes)?;
-    let mut patched = bytes.to_vec();
+    let mut patched = memory::join(&[bytes]);
     // From sm_100 on there is a second table, `.nv.merc.symtab`.
     for (_, section) in file
         .sections()
@@ -119,7 +120,7 @@ pub fn give_way(bytes: &[u8], is_overridden: impl Fn(&[u8]) -> bool) -> Parsed<C
             .strip_prefix(b".nv.constant0.")
             .is_some_and(&is_overridden)
         {
-            patched.to_mut()[offset_in(bytes, &section.sh_size)..][..8].fill(0);
+            owned(&mut patched)[offset_in(bytes, &section.sh_size)..][..8].fill(0);
         }
     }
     declare_taken_addresses(&file, is_overridden, &mut patched)?;
@@ -150,7 +151,7 @@ fn declare_taken_addresses(
     if records.is_empty() {
         return Ok(());
     }
-    let patched = patched.to_mut();
+    let patched = owned(patched);
     for (number, at) in records.iter().enumerate() {
         patched[*at..][..4].copy_from_slice(&((table.len() + number) as u32).to_le_bytes());
     }
@@ -172,6 +173,14 @@ fn declare_taken_addresses(
         replace_section(patched, bytes, section, &contents);
     }
     Ok(())
+}
+
+/// Like `to_mut`, but quicker for a large file.
+fn owned<'a>(bytes: &'a mut Cow<[u8]>) -> &'a mut Vec<u8> {
+    if let Cow::Borrowed(original) = bytes {
+        *bytes = memory::join(&[original]).into();
+    }
+    bytes.to_mut()
 }
 
 fn offset_in<T>(bytes: &[u8], field: &T) -> usize {

@@ -13,7 +13,7 @@ same second.a 1[2-9]??.o 2000.o first.a; same second.a 1[2-9]??.o 2000.o first.a
 invoke cache; want_named "hits: 1"
 
 script shim/nvlink <<'EOS'
-echo "nvlink warning : about '${*: -99:1}'"
+archive=${*: -1}; echo "nvlink warning : about '$archive:$(ar t "$archive" | sed -n 2p)'"
 exec "$CUDA_PATH/bin/nvlink" "$@"
 EOS
 link --nvlink-path=shim/nvlink first.a; want_ok; want_named "about 'first.a(1001.o)'"

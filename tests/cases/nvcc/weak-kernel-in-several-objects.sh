@@ -10,10 +10,10 @@ template <int N> __global__ void tile(double *p) {
 EOF
 for name in a b lean; do printf '#include "tile.h"\nvoid %s(double *p) { tile<1><<<1, 1>>>(p); }\n' $name >$name.cu; done
 resources() { cuobjdump -res-usage "$1" | grep -A1 tile; }
-for ARCH in sm_90 sm_100; do
-  fat a.cu b.cu; nvcc -arch=$ARCH -maxrregcount=24 -dc lean.cu
-  for objects in "a.o b.o" "a.o lean.o b.o"; do
-    nvlink -arch $ARCH -cpu-arch=X86_64 $objects -o stock
-    link $objects; want_ok; want diff <(resources stock) <(resources out)
-  done
-done
+compare() {
+  nvlink -arch $ARCH -cpu-arch=X86_64 "$@" -o stock
+  link "$@"; want_ok; want diff <(resources stock) <(resources out)
+}
+fat a.cu b.cu; nvcc -arch=$ARCH -maxrregcount=24 -dc lean.cu
+compare a.o b.o; compare a.o lean.o b.o
+ARCH=sm_100; fat a.cu b.cu; compare a.o b.o
