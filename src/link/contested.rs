@@ -18,6 +18,9 @@ pub fn check(program: &Program, image: Image) -> Vec<Diagnostic> {
         let Some(winner) = program.symbols.definition(symbol.name) else {
             continue;
         };
+        if program.is_left_to_linker(loser, symbol) {
+            continue;
+        }
         let rivals = [winner.module, loser];
         if !rivals
             .iter()

@@ -6,7 +6,7 @@
 use crate::base::ids::ModuleId;
 use crate::format::{Binding, Rebinding, Symbol, SymbolKind};
 use crate::resolve::Program;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// For each module, the definitions that need another binding in its machine code.
 #[derive(Default)]
@@ -14,17 +14,27 @@ pub struct Rebindings(HashMap<ModuleId, HashMap<&'static [u8], Rebinding>>);
 
 impl Rebindings {
     pub fn new(program: &Program) -> Self {
+        // LTO drops a losing definition by itself.
+        let contests = || {
+            let losers = program.overridden();
+            let losers = losers.filter(|(loser, _)| !program.module(*loser).is_bitcode());
+            losers.filter_map(|(loser, symbol)| {
+                Some((loser, symbol, program.symbols.definition(symbol.name)?))
+            })
+        };
         let mut rebindings = Self::default();
-        for (loser, symbol) in program.overridden() {
-            // LTO drops a losing definition by itself.
-            if program.module(loser).is_bitcode() {
-                continue;
-            }
-            let Some(winner) = program.symbols.definition(symbol.name) else {
-                continue;
-            };
-            if winner.binding == Binding::Weak {
+        let mut strengthened = HashSet::default();
+        for (loser, symbol, winner) in contests() {
+            if winner.binding == Binding::Weak && !program.is_left_to_linker(loser, symbol) {
                 rebindings.set(winner.module, symbol.name, Rebinding::Strong);
+                strengthened.insert(symbol.name);
+            }
+        }
+        for (loser, symbol, winner) in contests() {
+            // A kernel that the linker might yet choose has to stay whole.
+            let is_open = winner.binding == Binding::Weak && !strengthened.contains(symbol.name);
+            if is_open && symbol.kind == SymbolKind::Kernel {
+                continue;
             }
             if let Some(rebinding) = of_loser(symbol, winner.binding) {
                 rebindings.set(loser, symbol.name, rebinding);

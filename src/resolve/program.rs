@@ -8,7 +8,7 @@ use crate::base::ids::ModuleId;
 use crate::base::target::Target;
 use crate::exec::Slots;
 use crate::format::nvcc::NamePattern;
-use crate::format::{FileKind, Symbol, host};
+use crate::format::{Binding, FileKind, Symbol, host};
 use crate::load::summary::Summary;
 use crate::load::{Module, Modules, Name};
 use foldhash::HashSet;
@@ -154,6 +154,16 @@ impl<'a> Program<'a> {
             Some((module.llvm_version()?, name))
         });
         versions.max_by_key(|(version, _)| *version)
+    }
+
+    /// Whether `loser`'s copy of a function and the winner's are both weak, and compete by their
+    /// registers. The symbol table then only foretells what the final linker chooses.
+    pub fn is_left_to_linker(&self, loser: ModuleId, symbol: &Symbol) -> bool {
+        let competes = |id: ModuleId| self.module(id).competing_registers(symbol.name).is_some();
+        let winner = self.symbols.definition(symbol.name);
+        winner.is_some_and(|winner| {
+            winner.binding == Binding::Weak && competes(winner.module) && competes(loser)
+        })
     }
 
     /// Whether a strong reference is left that the driver does not satisfy.

@@ -16,4 +16,9 @@ compare() {
 }
 fat a.cu b.cu; nvcc -arch=$ARCH -maxrregcount=24 -dc lean.cu
 compare a.o b.o; compare a.o lean.o b.o
+# Beside a bare cubin, the symbol table's choice is forced on nvlink.
+nvcc -arch=$ARCH -rdc=true -cubin b.cu; nvlink -arch $ARCH -cpu-arch=X86_64 a.o -o stock
+for inputs in "a.o b.cubin" "b.cubin a.o"; do
+  link $inputs; want_ok; want diff <(resources stock) <(resources out)
+done
 ARCH=sm_100; fat a.cu b.cu; compare a.o b.o
