@@ -30,6 +30,12 @@ pub fn is_entry_point(name: &[u8]) -> bool {
     name.starts_with(b"__kmpc_")
 }
 
+/// It runs a parallel region, and ends in the version of its parameters.
+pub fn starts_region(name: &[u8]) -> bool {
+    let version = name.strip_prefix(b"__kmpc_parallel_");
+    version.is_some_and(|version| version.iter().all(u8::is_ascii_digit))
+}
+
 /// A kernel's name holds its source's device and inode, its function, and its line.
 pub fn is_kernel_name(name: &[u8]) -> bool {
     name.starts_with(KERNEL_PREFIX)

@@ -47,6 +47,8 @@ functions! {
     InitializeNVPTXAsmPrinter();
     GetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
     EnablePrettyStackTrace();
+    GetEnumAttributeKindForName(Text, usize) -> c_uint;
+    RemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
     ParseCommandLineOptions(c_int, *const Text, Text);
     GetTargetFromTriple(Text, *mut Ref, *mut Text) -> Bool;
     CreateTargetMachine(Ref, Text, Text, Text, c_int, c_int, c_int) -> Ref;

@@ -424,6 +424,15 @@ impl Value {
             && operands.all(|argument| argument != function)
     }
 
+    pub fn remove_function_attribute(self, name: &CStr) {
+        const FUNCTION_ITSELF: u32 = u32::MAX;
+        let kind = llvm!(GetEnumAttributeKindForName(
+            name.as_ptr(),
+            name.count_bytes()
+        ));
+        llvm!(RemoveEnumAttributeAtIndex(self.0, FUNCTION_ITSELF, kind));
+    }
+
     /// Whether this floating-point call may be approximated.
     pub fn allows_approximation(self) -> bool {
         const APPROXIMATE_FUNCTIONS: u32 = 1 << 6;

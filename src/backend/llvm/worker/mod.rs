@@ -173,6 +173,7 @@ impl Worker<'_> {
         if settings.has_earlier_constructors {
             mend::forget_initial_values(module);
         }
+        mend::admit_nested_regions(module);
         let pipeline = format!("verify,{}", settings.pipeline());
         machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
         if settings.emit == Some(Emit::Bitcode) {

@@ -1,0 +1,29 @@
+# OpenMP's runtime calls itself for a nested region, although clang says that no region recurses.
+# LLVM must not conclude that the runtime does not, or it drops the inner region's stores.
+# needs: llvm
+put nested.ll <<'EOF'
+target triple = "nvptx64-nvidia-cuda"
+define void @__kmpc_parallel_60(ptr %region, ptr %p) noinline {
+  call void %region(ptr %p)
+  store volatile i32 0, ptr %p
+  ret void
+}
+define internal void @inner(ptr %p) norecurse {
+  store volatile i32 1, ptr %p
+  ret void
+}
+define internal void @outer(ptr %p) norecurse {
+  call void @__kmpc_parallel_60(ptr @inner, ptr %p)
+  ret void
+}
+define ptx_kernel void @k(ptr %p) norecurse {
+  call void @__kmpc_parallel_60(ptr @outer, ptr %p)
+  ret void
+}
+EOF
+llvm-as nested.ll
+for division in 1 1000; do
+  rm -rf out.temps; link --save-temps --lto-partitions=$division nested.bc; want_ok
+  llvm-dis out.temps/*/*/optimised.bc -o optimised.ll
+  grep -B1 '^define.*__kmpc_parallel_60' optimised.ll >log; want_named noinline; want_unnamed norecurse
+done
