@@ -32,10 +32,6 @@ class Result:
     lines: Counter
     complaint: str = ""
 
-    def wrong_lines(self, wanted):
-        """Those that it should have printed and did not, and the reverse."""
-        return set(wanted - self.lines) | set(self.lines - wanted)
-
     def is_right(self, wanted):
         return self.status == 0 and self.lines == wanted
 
@@ -73,7 +69,7 @@ def judge_by_expected(program, ours):
     if ours.is_right(wanted):
         return PASSES, ""
     peer = execute(program, PEER)
-    own_errors = ours.wrong_lines(wanted) - peer.wrong_lines(wanted)
+    own_errors = (wanted & peer.lines) - ours.lines
     if ours.status in (0, peer.status) and not own_errors:
         return SHARED_FAULT, ours.describe(wanted)
     control = "passes" if peer.is_right(wanted) else peer.describe(wanted)
