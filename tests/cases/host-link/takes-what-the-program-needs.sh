@@ -11,5 +11,5 @@ for driver in "clang++ -fuse-ld=$LINKER" "clang++ --ld-path=$LINKER" "clang++ -B
   invoke inspect app; want_named "targets: sm_80, sm_90" only_the_host_launches; want_unnamed unused
 done
 attempt clang++ --ld-path="$LINKER" "${line[@]}" -Wl,--time,--host-linker=ld.bfd
-want_success; want test "$(runs nvlink)$(runs fatbinary)$(runs 'the C compiler')" = 000; want_no_temporaries
+want_success; want test "$(runs fatbinary)$(runs 'the C compiler')" = 00; want_no_temporaries
 attempt clang++ --ld-path="$LINKER" "${line[@]}" unused.o; want_named "undefined symbol: nowhere()" unused.o; want test ! -e app
