@@ -17,7 +17,7 @@ use crate::load::Module;
 use crate::load::summary::Summary;
 use crate::resolve::{Graph, Program, Retention};
 use foldhash::{HashMap, HashSet};
-use slices::{Slice, Undivided};
+use slices::{Grain, Slice, Undivided};
 
 /// What a back end needs done with a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,9 +178,15 @@ impl<'a> Plan<'a> {
         if let Err(reason) = slices::check_graph(&self.graph, &program.late_roots) {
             return Ok(Err(reason));
         }
+        let grain = Grain {
+            at_least: rules.least_slices,
+            has_debug_information: listings
+                .iter()
+                .any(|(_, text)| text.has_debug_information()),
+        };
         let null = self.roles.names(program, &[Role::Null]);
         self.steps.extend(
-            slices::divide(&self.graph, rules.least_slices, &null)
+            slices::divide(&self.graph, grain, &null)
                 .into_iter()
                 .map(Step::Slice),
         );

@@ -1,12 +1,14 @@
 //! Gathers kernels that could each have a slice, but are too small to outweigh starting its tools.
 
+use super::Grain;
 use crate::base::graph::batch;
 use crate::base::ids::{ModuleId, NodeId};
 use crate::format::openmp;
 use crate::resolve::Graph;
 
 /// A slice costs about as much to start as a tenth of this many instructions.
-const SLICE_WEIGHT: usize = 8_000;
+const SLICE_WEIGHT: usize = 6_000;
+const SLICE_WEIGHT_WITH_DEBUG_INFORMATION: usize = 8_000;
 /// LLVM's OpenMP pass makes each instruction several times as costly.
 const SLICE_WEIGHT_IN_OPENMP: usize = 1_000;
 /// Only modules of less weight share a slice, so an edit or a library seldom disturbs another file's.
@@ -38,16 +40,18 @@ fn openmp_runtime(graph: &Graph) -> Option<ModuleId> {
     start.is_live.then_some(start.module)
 }
 
-fn slice_weight(graph: &Graph) -> usize {
+fn slice_weight(graph: &Graph, grain: Grain) -> usize {
     if openmp_runtime(graph).is_some() {
         SLICE_WEIGHT_IN_OPENMP
+    } else if grain.has_debug_information {
+        SLICE_WEIGHT_WITH_DEBUG_INFORMATION
     } else {
         SLICE_WEIGHT
     }
 }
 
 /// Gives at least `wanted` batches, if there are that many kernels. They come module by module.
-pub fn batches(graph: &Graph, kernels: &[Kernel], wanted: usize) -> Vec<Vec<NodeId>> {
+pub fn batches(graph: &Graph, kernels: &[Kernel], grain: Grain, wanted: usize) -> Vec<Vec<NodeId>> {
     let all = Vec::from_iter(0..kernels.len());
     let weight = |kernel: usize| kernels[kernel].weight;
     let name = |kernel: usize| openmp::lasting_part(graph.nodes[kernels[kernel].root].global.name);
@@ -57,7 +61,7 @@ pub fn batches(graph: &Graph, kernels: &[Kernel], wanted: usize) -> Vec<Vec<Node
             small_modules.push(module.to_vec());
         } else {
             let alone = module.iter().map(|kernel| vec![*kernel]).collect();
-            batches.extend(batch(alone, slice_weight(graph), weight, name));
+            batches.extend(batch(alone, slice_weight(graph, grain), weight, name));
         }
     }
     batches.extend(batch(small_modules, SMALL_MODULE, weight, name));

@@ -1,5 +1,6 @@
 //! Decides which roots share a slice.
 
+use super::Grain;
 use super::batches::{Kernel, batches};
 use crate::base::graph::{DisjointSets, reachable};
 use crate::base::ids::NodeId;
@@ -61,7 +62,7 @@ struct Cluster {
 }
 
 /// A variable that nothing ties to code is in no group.
-pub fn form(graph: &Graph, at_least: Option<usize>) -> Vec<Group> {
+pub fn form(graph: &Graph, grain: Grain) -> Vec<Group> {
     let (clusters, open_merges) = clusters(graph);
     let mut merger = Merger {
         sets: DisjointSets::new(clusters.len()),
@@ -83,7 +84,7 @@ pub fn form(graph: &Graph, at_least: Option<usize>) -> Vec<Group> {
             );
         }
     }
-    if at_least.is_none() {
+    if grain.at_least.is_none() {
         merge_costly_copies(graph, &clusters, &mut merger);
     }
     let mut merges: HashMap<usize, Vec<Merge>> = HashMap::default();
@@ -113,13 +114,13 @@ pub fn form(graph: &Graph, at_least: Option<usize>) -> Vec<Group> {
             free.push(Kernel::new(graph, roots[0], &clusters[set[0]].reached));
         }
     }
-    let wanted = at_least.unwrap_or(0).saturating_sub(groups.len());
+    let wanted = grain.at_least.unwrap_or(0).saturating_sub(groups.len());
     let group = |roots| Group {
         roots,
         merges: Vec::new(),
         is_open: false,
     };
-    groups.extend(batches(graph, &free, wanted).into_iter().map(group));
+    groups.extend(batches(graph, &free, grain, wanted).into_iter().map(group));
     groups
 }
 

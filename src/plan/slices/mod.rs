@@ -40,8 +40,16 @@ pub struct Member {
     pub form: Form,
 }
 
-/// The user may want `at_least` some number of slices, whatever they cost.
+/// How finely to divide.
+#[derive(Clone, Copy, Default)]
+pub struct Grain {
+    /// The user wants at least this many slices, whatever they cost.
+    pub at_least: Option<usize>,
+    /// Each slice repeats the descriptions of its types, and has to be larger to pay.
+    pub has_debug_information: bool,
+}
+
 /// `null` are the weak references that nothing defines.
-pub fn divide(graph: &Graph, at_least: Option<usize>, null: &HashSet<&[u8]>) -> Vec<Slice> {
-    homes::fill(graph, groups::form(graph, at_least), null)
+pub fn divide(graph: &Graph, grain: Grain, null: &HashSet<&[u8]>) -> Vec<Slice> {
+    homes::fill(graph, groups::form(graph, grain), null)
 }

@@ -1,6 +1,6 @@
 //! Each rule of division, on the smallest module that calls for it.
 
-use super::{Cause, Slice, divide};
+use super::{Cause, Grain, Slice, divide};
 use crate::base::ids::{ModuleId, NodeId};
 use crate::format::SymbolKind;
 use crate::format::llvm_ir::{Form, Listing};
@@ -8,7 +8,10 @@ use crate::load::summary::Summary;
 use crate::resolve::{Graph, Retention};
 use foldhash::HashSet;
 
-const FINE: Option<usize> = Some(1000);
+const FINE: Grain = Grain {
+    at_least: Some(1000),
+    has_debug_information: false,
+};
 
 struct Division {
     graph: Graph<'static>,
@@ -17,7 +20,7 @@ struct Division {
 
 impl Division {
     /// All kernels are roots, beside `exported`.
-    fn new(items: &[String], exported: &[&'static str], at_least: Option<usize>) -> Self {
+    fn new(items: &[String], exported: &[&'static str], grain: Grain) -> Self {
         let text = (items.join("\n") + "\n").leak();
         let summary = Summary::of_listing(&Listing::parse(text.as_bytes()).unwrap());
         let kernels = summary.globals.iter();
@@ -33,7 +36,7 @@ impl Division {
             |_, _| true,
             retention,
         );
-        let slices = divide(&graph, at_least, &HashSet::default());
+        let slices = divide(&graph, grain, &HashSet::default());
         Self { graph, slices }
     }
 
@@ -210,7 +213,7 @@ fn a_name_in_assembly_has_one_slice() {
 #[test]
 fn large_callees_are_not_copied_unless_the_user_asks() {
     let items = twins(&call("large"), &[&function("large", &instructions(5_000))]);
-    let division = Division::new(&items, &[], None);
+    let division = Division::new(&items, &[], Grain::default());
     assert_eq!(division.roots(), ["a+b"]);
     assert!(division.has_cause("a", Cause::Costly));
     assert_eq!(Division::fine(&items).roots(), ["a", "b"]);
@@ -221,7 +224,7 @@ fn small_kernels_share_slices_and_an_edit_disturbs_few() {
     let program = |edited_size: usize| {
         let size = |number| if number == 100 { edited_size } else { 500 };
         let kernels = (0..200).map(|n| kernel(&format!("k{n}"), &instructions(size(n))));
-        Division::new(&Vec::from_iter(kernels), &[], None).roots()
+        Division::new(&Vec::from_iter(kernels), &[], Grain::default()).roots()
     };
     let (before, after) = (program(500), program(650));
     assert!((5..50).contains(&before.len()), "{before:?}");

@@ -21,6 +21,6 @@ mv out cached; link --no-cache --jobs=1 $finely kernels.bc helpers.bc; want cmp 
 
 # By default small kernels share slices, of which an edit leaves most alone.
 busy 40 400 'KERNEL void more@N@(unsigned *p) { unsigned x = *p; @WORK@ *p = x; }' >more.c; bitcode more.c
-link --time more.bc; want_ok; want test "$(runs LLVM)" -ge 4
+link --time more.bc; want_ok; want test "$(runs LLVM)" -ge 5
 sed -i 's/ 200003;/ 0x1357913;/' more.c; bitcode more.c
 link --time more.bc; want_ok; want test "$(runs LLVM)" = 1; want_mark 01357913
