@@ -68,7 +68,7 @@ def compile_test(source: Path, how: Recipe, options: argparse.Namespace) -> None
     flags = ["-w", "-fopenmp", f"--offload-arch={options.arch}", "-foffload-lto"]
     flags += [f"--libomptarget-nvptx-bc-path={options.runtime}", f"-O{options.level}", *how.flags]
     command = [how.compiler, *flags, f"--cuda-path={os.environ['CUDA_PATH']}", f"-I{options.suite}"]
-    command += ["-c", source, "-o", directory / "test.o"]
+    command += ["-c", str(source), "-o", str(directory / "test.o")]
     if subprocess.run(command, capture_output=True, check=False).returncode != 0:
         print(f"{name} does not compile", flush=True)
         shutil.rmtree(directory)
