@@ -37,6 +37,8 @@ pub enum Treatment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exports {
     Roots,
+    /// The variables that are not hidden, if code uses them.
+    UsedVariables,
     /// The variables that are not hidden, which a host finds by name.
     Variables,
     /// The functions and variables that are not hidden.
@@ -53,6 +55,8 @@ pub struct Rules<'a> {
     pub keeps_dead_code: bool,
     /// The user wants at least this many slices.
     pub least_slices: Option<usize>,
+    /// It can compile a function apart from its callers, and lose nothing by that.
+    pub divides_functions: bool,
 }
 
 /// The text of each module of bitcode, in command-line order.
@@ -198,6 +202,17 @@ impl<'a> Plan<'a> {
             Step::Slice(slice) => Some(slice),
             _ => None,
         })
+    }
+
+    /// A step that the image needs only if the others' code has this name in it.
+    pub fn dispensable_step(&self, program: &Program) -> Option<(usize, &'a [u8])> {
+        let variable = slices::dispensable_variable(&self.graph)?;
+        let name = self.graph.nodes[variable].global.name;
+        if program.roots.contains(&name) {
+            return None;
+        }
+        let is_home = |step: &Step| matches!(step, Step::Slice(slice) if slice.roots == [variable]);
+        Some((self.steps.iter().position(is_home)?, name))
     }
 
     /// The names among `imports` of generated code that the symbol table has not heard of, or that

@@ -70,7 +70,7 @@ impl Facts {
 /// Whether a definition stays for those outside the link, although nothing in it asks.
 fn is_exported(symbol: &Symbol, exports: Exports) -> bool {
     match exports {
-        Exports::Roots => false,
+        Exports::Roots | Exports::UsedVariables => false,
         Exports::Variables => symbol.is_visible() && symbol.kind == SymbolKind::Variable,
         Exports::Visible | Exports::Everything => symbol.is_visible(),
     }

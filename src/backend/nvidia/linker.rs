@@ -18,7 +18,7 @@ use crate::exec::tools::{Tool, ToolPaths, on_path};
 use crate::format::ptx::Graph;
 use crate::format::{Format, Rebinding, fatbin};
 use crate::load::Module;
-use crate::plan::slices::{self, Slice, Undivided};
+use crate::plan::slices::{Slice, Undivided};
 use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment, stable_id};
 use crate::resolve::Program;
 use std::path::PathBuf;
@@ -96,6 +96,7 @@ pub fn plan<'a>(context: Context, listings: Result<&Listings<'a>, Undivided>) ->
         exports,
         keeps_dead_code: settings.debug,
         least_slices: settings.lto.partitions,
+        divides_functions: false,
     };
     timeline::time("plan", || {
         Plan::new(
@@ -332,18 +333,12 @@ impl CubinLinker {
 
 /// Leaves out the slice of the dispensable variable, unless other code or the user names that.
 fn drop_if_unused(context: Context, plan: &Plan, outputs: &mut [StepOutput]) {
-    let Some(variable) = slices::dispensable_variable(&plan.graph) else {
-        return;
-    };
-    let is_home = |step: &Step| matches!(step, Step::Slice(slice) if slice.roots == [variable]);
-    let Some(home) = plan.steps.iter().position(is_home) else {
+    let Some((home, name)) = plan.dispensable_step(context.program) else {
         return;
     };
     let own = std::mem::take(&mut outputs[home].pieces);
-    let name = plan.graph.nodes[variable].global.name;
     let mut others = outputs.iter().flat_map(|output| &output.pieces);
-    let is_used = others.any(|piece| memchr::memmem::find(&piece.code, name).is_some());
-    if is_used || context.program.roots.contains(&name) {
+    if others.any(|piece| memchr::memmem::find(&piece.code, name).is_some()) {
         outputs[home].pieces = own;
     }
 }
