@@ -1,8 +1,11 @@
 //! Errors and warnings: the fact, the places, and the next step.
 
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -145,9 +148,33 @@ pub fn say(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-/// Prints text on standard output. A reader that has gone, such as `head`, is no error.
+/// `io::stdout` would hold back the end of the bytes, and hide a descriptor that cannot be written.
+pub fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
+    File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(bytes)
+}
+
+static PRINTING_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+/// Prints text on standard output. A failure is kept for [`check_printed`].
 pub fn print(text: impl Display) {
-    let _ = io::stdout().write_all(text.to_string().as_bytes());
+    print_bytes(text.to_string().as_bytes());
+}
+
+pub fn print_bytes(bytes: &[u8]) {
+    // A reader that has gone, such as `head`, is no error.
+    if let Err(error) = write_to_stdout(bytes)
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        let _ = PRINTING_ERROR.set(error);
+    }
+}
+
+/// Fails if something that was printed has been lost.
+pub fn check_printed() -> Result<()> {
+    match PRINTING_ERROR.get() {
+        Some(error) => fail(format_args!("cannot write to standard output: {error}")),
+        None => Ok(()),
+    }
 }
 
 /// Joins items with commas.

@@ -1,7 +1,7 @@
 //! Writes results so that a reader sees the whole file or none of it.
 
 use super::cleanup::Temporary;
-use crate::base::error::{IoContext, Result};
+use crate::base::error::{IoContext, Result, write_to_stdout};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -24,7 +24,7 @@ pub fn is_special(path: &Path) -> bool {
 /// `-` is standard output. The umask applies to `mode`.
 pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
     let written = if path == Path::new("-") {
-        io::stdout().write_all(bytes)
+        write_to_stdout(bytes)
     } else if is_special(path) {
         File::options()
             .append(true)

@@ -1,7 +1,7 @@
 //! Finds and runs the real linker.
 
 use super::arguments::{HOST_LINKERS, HostLine};
-use crate::base::error::{Diagnostic, IoContext, Result, say};
+use crate::base::error::{Diagnostic, IoContext, Result, print_bytes, say};
 use crate::base::timeline;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::{ToolPaths, on_path, tool_in};
@@ -182,7 +182,7 @@ fn traced_file(line: &[u8]) -> Option<PathBuf> {
 
 /// Prints what the linker printed, and returns its exit status.
 pub fn replay(finished: &Finished) -> u8 {
-    let _ = std::io::stdout().write_all(&finished.stdout);
+    print_bytes(&finished.stdout);
     let _ = std::io::stderr().write_all(&finished.stderr);
     let Some(code) = finished.status.code() else {
         say(format_args!(

@@ -24,7 +24,7 @@ mod temporaries;
 
 pub use arguments::recognise;
 
-use crate::base::error::{Result, say};
+use crate::base::error::{Result, check_printed, say};
 use crate::base::timeline;
 use crate::exec::output::remove_stale;
 use crate::exec::{Files, Session, cleanup};
@@ -59,7 +59,10 @@ pub fn link(program: &Path, arguments: &[OsString], line: &HostLine) -> Result<u
         edits: Edits::default(),
         temporaries: Temporaries::default(),
     };
-    let status = link.run().inspect_err(|_| link.remove_output())?;
+    let status = link
+        .run()
+        .and_then(|status| check_printed().map(|()| status));
+    let status = status.inspect_err(|_| link.remove_output())?;
     crate::link::report_time(&options)?;
     Ok(status)
 }

@@ -5,7 +5,7 @@ mod reproduce;
 pub use reproduce::reproduce;
 
 use super::outputs;
-use crate::base::error::{Result, print, say};
+use crate::base::error::{Result, check_printed, print, say};
 use crate::base::ids::ModuleId;
 use crate::exec::{Files, output};
 use crate::format::{self, demangle};
@@ -26,6 +26,7 @@ pub fn on_program(program: &Program, options: &Options) -> Result<()> {
         .traced_symbols
         .iter()
         .for_each(|name| print(trace_symbol(program, name)));
+    check_printed()?;
     reports.why_extract.iter().try_for_each(|path| {
         output::write(
             &outputs::report(options, program.target, path),
