@@ -1,6 +1,9 @@
 //! Leaves no child and no temporary file behind, however the process ends.
 
+use super::leftovers::{self, remove};
 use signal_hook::consts::{SIGBUS, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,28 +25,36 @@ pub fn registry() -> MutexGuard<'static, Registry> {
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A file or directory that is removed when this is dropped, or on a signal.
-pub struct Temporary(PathBuf);
+/// A file or directory that is removed when this is dropped, on a signal, or by a later link.
+pub struct Temporary {
+    pub path: PathBuf,
+    /// It holds the lock that marks this as in use.
+    pub handle: File,
+}
 
 impl Temporary {
-    pub fn create<T>(
-        create: impl FnOnce() -> std::io::Result<(T, PathBuf)>,
-    ) -> std::io::Result<(T, Self)> {
+    fn create(create: impl FnOnce() -> io::Result<(File, PathBuf)>) -> io::Result<Self> {
         let mut registry = registry();
-        let (made, path) = create()?;
+        let (handle, path) = create()?;
         registry.paths.push(path.clone());
-        Ok((made, Self(path)))
+        Ok(Self { path, handle })
     }
 
     /// A new directory that only this user can enter.
-    pub fn directory(parent: &Path, prefix: &str) -> std::io::Result<(PathBuf, Self)> {
-        Self::create(|| super::new_directory(parent, prefix).map(|path| (path.clone(), path)))
+    pub fn directory(parent: &Path) -> io::Result<Self> {
+        leftovers::sweep(parent);
+        Self::create(|| leftovers::new_directory(parent))
     }
 
-    pub fn rename_to(self, destination: &Path) -> std::io::Result<()> {
+    /// The umask applies to `mode`.
+    pub fn file(parent: &Path, mode: u32) -> io::Result<Self> {
+        Self::create(|| leftovers::new_file(parent, mode))
+    }
+
+    pub fn rename_to(self, destination: &Path) -> io::Result<()> {
         let mut registry = registry();
-        std::fs::rename(&self.0, destination)?;
-        registry.paths.retain(|path| *path != self.0);
+        std::fs::rename(&self.path, destination)?;
+        registry.paths.retain(|path| *path != self.path);
         Ok(())
     }
 }
@@ -51,21 +62,8 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut registry = registry();
-        if let Some(position) = registry.paths.iter().position(|path| *path == self.0) {
+        if let Some(position) = registry.paths.iter().position(|path| *path == self.path) {
             remove(&registry.paths.swap_remove(position));
-        }
-    }
-}
-
-fn remove(path: &Path) {
-    // Other threads may still be adding or removing files.
-    for _ in 0..10 {
-        if std::fs::remove_dir_all(path)
-            .or_else(|_| std::fs::remove_file(path))
-            .is_ok()
-            || !path.exists()
-        {
-            break;
         }
     }
 }
@@ -100,6 +98,12 @@ fn stop_everything(registry: &Registry, signal: i32) {
     registry.paths.iter().for_each(|path| remove(path));
 }
 
+/// If our parent ignored SIGCHLD, the kernel would discard our children's exit statuses.
+pub fn heed_children() {
+    // SAFETY: this only sets a disposition.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 pub fn install() {
     // SAFETY: these calls only set dispositions. Rust's own SIGBUS handler would end the process
     // before ours has cleaned up, and a file size limit should be an error like a full disk.
@@ -111,10 +115,10 @@ pub fn install() {
     let fatal = [SIGINT, SIGTERM, SIGQUIT, SIGBUS]
         .into_iter()
         .chain((!hang_up_is_ignored).then_some(SIGHUP));
-    let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal) else {
+    let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal.clone()) else {
         return;
     };
-    std::thread::spawn(move || {
+    let listener = std::thread::Builder::new().spawn(move || {
         let Some(signal) = signals.forever().next() else {
             return;
         };
@@ -128,6 +132,13 @@ pub fn install() {
         }
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
+    if listener.is_err() {
+        // Signals must still end the link. A later one cleans up.
+        for signal in fatal {
+            // SAFETY: this only sets a disposition.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+    }
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);

@@ -5,6 +5,7 @@ pub mod cleanup;
 mod executor;
 mod files;
 pub mod job;
+mod leftovers;
 pub mod output;
 mod process;
 mod progress;
@@ -22,7 +23,7 @@ pub use session::{Session, Settings};
 pub use slots::Slots;
 
 use std::fs::Metadata;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
@@ -61,15 +62,6 @@ impl Stamp {
 pub fn user_id() -> u32 {
     // SAFETY: geteuid takes nothing and cannot fail.
     unsafe { libc::geteuid() }
-}
-
-fn new_directory(parent: &Path, prefix: &str) -> std::io::Result<PathBuf> {
-    let private = std::fs::Permissions::from_mode(0o700);
-    tempfile::Builder::new()
-        .prefix(prefix)
-        .permissions(private)
-        .tempdir_in(parent)
-        .map(tempfile::TempDir::keep)
 }
 
 /// Makes a directory for this user alone, and says whether it is still so.

@@ -1,16 +1,17 @@
 //! Writes results so that a reader sees the whole file or none of it.
 
 use super::cleanup::Temporary;
+use super::leftovers;
 use crate::base::error::{IoContext, Result, write_to_stdout};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::path::Path;
 
 pub const EXECUTABLE: u32 = 0o777;
 pub const PLAIN: u32 = 0o666;
-const PREFIX: &str = ".offload-link-";
+/// Writing this much takes long enough to be killed in, and to hide the listing of a directory.
+const LEAST_SWEPT_FOR: usize = 1 << 20;
 
 /// A device or a pipe is written in place; `/dev/stdout` is one even when it leads to a file.
 pub fn is_special(path: &Path) -> bool {
@@ -31,6 +32,9 @@ pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
             .open(path)
             .and_then(|mut file| file.write_all(bytes))
     } else {
+        if bytes.len() >= LEAST_SWEPT_FOR {
+            leftovers::sweep(directory_of(path));
+        }
         replace(path, mode, bytes)
     };
     written.cannot("write", path)
@@ -48,22 +52,22 @@ pub fn fill(mut file: File, bytes: &[u8]) -> io::Result<()> {
         )
     };
     crate::base::memory::prepare_to_read(bytes);
-    file.write_all(bytes)
+    file.write_all(bytes)?;
+    // A network file system may report a full disk only now, and dropping a file ignores that.
+    // SAFETY: the descriptor is ours, and is not used again.
+    match unsafe { libc::close(file.into_raw_fd()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+fn directory_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
 }
 
 pub fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
-    let (file, temporary) = Temporary::create(|| {
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(mode));
-        // The library's own error would name the temporary file.
-        let made = builder
-            .tempfile_in(path.parent().unwrap_or(Path::new("")))
-            .map_err(|error| io::Error::from(error.kind()))?;
-        made.keep().map_err(|failure| failure.error)
-    })?;
-    fill(file, bytes)?;
+    let temporary = Temporary::file(directory_of(path), mode)?;
+    fill(temporary.handle.try_clone()?, bytes)?;
     temporary.rename_to(path)
 }
 

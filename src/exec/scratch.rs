@@ -6,11 +6,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-const PREFIX: &str = "offload-link-";
+const KEPT_PREFIX: &str = "offload-link-";
 
 pub struct Scratch {
-    /// Where `--save-temps` wants the files.
-    keep_in: Option<PathBuf>,
+    /// Without one, the system's.
+    parent: Option<PathBuf>,
+    /// For `--save-temps`.
+    is_kept: bool,
     root: Mutex<Option<Root>>,
 }
 
@@ -47,22 +49,30 @@ fn temporary_directory() -> PathBuf {
 impl Scratch {
     pub fn new(keep_in: Option<PathBuf>) -> Self {
         Self {
-            keep_in,
+            is_kept: keep_in.is_some(),
+            parent: keep_in,
             root: Mutex::new(None),
         }
     }
 
+    pub fn within(parent: PathBuf) -> Self {
+        Self {
+            parent: Some(parent),
+            ..Self::new(None)
+        }
+    }
+
     fn create_root(&self) -> Result<Root> {
-        let parent = self.keep_in.clone().unwrap_or_else(temporary_directory);
+        let parent = self.parent.clone().unwrap_or_else(temporary_directory);
         let parent = std::path::absolute(&parent).cannot("use", &parent)?;
-        if self.keep_in.is_some() {
+        if self.parent.is_some() {
             fs::create_dir_all(&parent).cannot("create", &parent)?;
         }
-        let made = match self.keep_in {
-            Some(_) => super::new_directory(&parent, PREFIX).map(|path| (path, None)),
-            None => {
-                Temporary::directory(&parent, PREFIX).map(|(path, removal)| (path, Some(removal)))
-            }
+        let made = if self.is_kept {
+            let made = tempfile::TempDir::with_prefix_in(KEPT_PREFIX, &parent);
+            made.map(|directory| (directory.keep(), None))
+        } else {
+            Temporary::directory(&parent).map(|made| (made.path.clone(), Some(made)))
         };
         let (path, _removal) = made.cannot("create a temporary directory in", &parent)?;
         Ok(Root {
@@ -83,11 +93,12 @@ impl Scratch {
         };
         let root = slot.insert(root);
         root.directories += 1;
+        let purpose = purpose.replace(' ', "-");
         let path = root.path.join(format!("{}-{purpose}", root.directories));
         fs::create_dir(&path).cannot("create", &path)?;
         Ok(Directory {
             path,
-            is_kept: self.keep_in.is_some(),
+            is_kept: self.is_kept,
         })
     }
 }
