@@ -2,7 +2,7 @@
 //!
 //! Mappings are never unmapped: every later phase borrows from them until the process ends.
 
-use super::Stamp;
+use super::{Stamp, limits};
 use crate::base::error::{Diagnostic, IoContext, Result, fail};
 use crate::base::memory;
 use std::collections::BTreeMap;
@@ -33,12 +33,12 @@ impl File {
 #[derive(Default)]
 pub struct Files(Mutex<BTreeMap<&'static OsStr, &'static File>>);
 
-fn load(path: &Path) -> std::io::Result<File> {
+fn load(path: &Path, may_map: bool) -> std::io::Result<File> {
     /// Up to this size, copying a file is quicker than mapping and unmapping it.
     const LARGEST_READ: u64 = 4 << 10;
     let file = fs::File::open(path)?;
     let metadata = file.metadata()?;
-    let bytes: &[u8] = if metadata.len() > LARGEST_READ && metadata.is_file() {
+    let bytes: &[u8] = if may_map && metadata.len() > LARGEST_READ && metadata.is_file() {
         // SAFETY: the mapping is only read. A file that changes is caught before anything is
         // published, and one that shrinks ends in our SIGBUS handler.
         let mapping = unsafe {
@@ -69,7 +69,7 @@ impl Files {
         if let Some(file) = opened.get(path.as_os_str()) {
             return Ok(file);
         }
-        let file = match load(path) {
+        let file = match load(path, limits::may_map(opened.len())) {
             Err(_) if path.as_os_str().as_encoded_bytes().starts_with(b"#") => {
                 let problem = Diagnostic::new(format_args!("cannot open {}", path.display()));
                 return problem

@@ -6,6 +6,7 @@ mod executor;
 mod files;
 pub mod job;
 mod leftovers;
+mod limits;
 pub mod output;
 mod process;
 mod progress;
