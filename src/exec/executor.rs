@@ -1,24 +1,21 @@
-//! The one path by which a link runs its tools: through the cache, a slot and a scratch directory,
-//! or in a dry run only as far as printing them.
+//! The one path by which a link runs its tools: through the cache, a slot, and a scratch directory
+//! or the launcher; or in a dry run only as far as printing them.
 
 use super::cache::{Bypass, Cache};
-use super::job::{Argument, Caching, Contents, Job};
+use super::job::{Caching, Contents, Job};
+use super::launcher::Launcher;
 use super::{Directory, Finished, Invocation, Session};
 use crate::base::digest::Digest;
 use crate::base::error::{Diagnostic, Result, say};
 use crate::base::timeline;
-use crate::format::response_file;
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
-
-/// More files than this go into a response file, to fit any limit on a command's length.
-const MOST_FILE_ARGUMENTS: usize = 256;
-const RESPONSE_FILE: &str = "inputs";
+use std::path::Path;
 
 pub struct Executor<'a> {
     pub session: &'a Session,
     pub cache: Cache,
+    launcher: Option<&'a Launcher>,
 }
 
 /// What a job gave. In a dry run, the outputs of a job that is not in the cache are empty.
@@ -33,6 +30,20 @@ impl Completed {
     /// For a job of one output.
     pub fn into_output(mut self) -> Vec<u8> {
         self.outputs.swap_remove(0)
+    }
+
+    /// As it is stored and sent: the outputs, then the messages.
+    pub(super) fn parts(&self) -> Vec<&[u8]> {
+        let outputs = self.outputs.iter().map(Vec::as_slice);
+        outputs.chain([self.messages.as_bytes()]).collect()
+    }
+
+    pub(super) fn from_parts(mut parts: Vec<Vec<u8>>) -> Self {
+        Self {
+            messages: String::from_utf8_lossy(&parts.pop().unwrap_or_default()).into(),
+            outputs: parts,
+            was_cached: false,
+        }
     }
 }
 
@@ -70,8 +81,20 @@ impl<'a> Executor<'a> {
             Some(option) => Some(Bypass::UnseenFiles(option)),
             None => None,
         };
+        // Files that no job lists would be looked for, or left, on the other machine.
+        let mut launcher = settings.launcher.as_ref();
+        if bypass.is_some() && session.cluster.is_some() {
+            launcher = None;
+            if settings.explains() {
+                let option = unseen_files.unwrap_or("--save-temps");
+                say(format_args!(
+                    "offload-link: the launcher is not used, because of {option}"
+                ));
+            }
+        }
         Self {
             session,
+            launcher,
             cache: Cache::open(settings, bypass),
         }
     }
@@ -90,19 +113,20 @@ impl<'a> Executor<'a> {
     pub fn attempt(&self, job: &Job) -> Result<Result<Completed, Failed>> {
         let key = self.key(job);
         let is_pretended = self.is_dry_run() && job.caching != Caching::Question;
-        if let Some(mut outputs) = self.cache.get(key) {
+        if let Some(parts) = self.cache.get(key) {
             if is_pretended {
                 say(format_args!("{} (cached)", describe(job)));
             }
-            let messages = String::from_utf8_lossy(&outputs.pop().unwrap_or_default()).into();
             return Ok(Ok(Completed {
-                outputs,
-                messages,
                 was_cached: true,
+                ..Completed::from_parts(parts)
             }));
         }
         if is_pretended {
-            say(describe(job));
+            match self.launcher_for(job) {
+                Some(_) => say(format_args!("{} (through the launcher)", describe(job))),
+                None => say(describe(job)),
+            }
             let outputs = vec![Vec::new(); job.command.outputs.len()];
             return Ok(Ok(Completed {
                 outputs,
@@ -117,9 +141,7 @@ impl<'a> Executor<'a> {
             && self.key(job) == key
             && inputs_are_unchanged(job)
         {
-            let outputs = completed.outputs.iter().map(Vec::as_slice);
-            let parts: Vec<&[u8]> = outputs.chain([completed.messages.as_bytes()]).collect();
-            self.cache.put(key, &parts);
+            self.cache.put(key, &completed.parts());
         }
         Ok(result)
     }
@@ -133,19 +155,66 @@ impl<'a> Executor<'a> {
         self.cache.key("job", |key| key.with(&job.command))
     }
 
+    fn launcher_for(&self, job: &Job) -> Option<&Launcher> {
+        self.launcher.filter(|launcher| launcher.takes(job))
+    }
+
     fn execute(&self, job: &Job) -> Result<Result<Completed, Failed>> {
+        self.session.progress.track(|| {
+            let trouble = match self.launch(job) {
+                Ok(Some(completed)) => return Ok(Ok(completed)),
+                Ok(None) => None,
+                Err(error) => Some(error),
+            };
+            let result = self.run_here(job, None)?;
+            // If the tool fails here too, that is all there is to say.
+            if let (Some(trouble), Ok(_)) = (trouble, &result) {
+                self.session.blame_launcher(trouble);
+            }
+            Ok(result)
+        })
+    }
+
+    /// `None` if the job is not for the launcher.
+    fn launch(&self, job: &Job) -> Result<Option<Completed>> {
+        let Some(launcher) = self.launcher_for(job) else {
+            return Ok(None);
+        };
+        match &self.session.cluster {
+            // A launcher's job usually has one core, and here it would have them all.
+            Some(_) if job.hints.threads_option.is_some() && self.session.slots.are_idle() => {
+                Ok(None)
+            }
+            Some(cluster) => cluster.run(self.session, launcher, job).map(Some),
+            None => match self.run_here(job, Some(launcher))? {
+                Ok(completed) => Ok(Some(completed)),
+                Err(failed) => failed.report(failed.messages.lines()).fail(),
+            },
+        }
+    }
+
+    fn run_here(
+        &self,
+        job: &Job,
+        launcher: Option<&Launcher>,
+    ) -> Result<Result<Completed, Failed>> {
         let command = &job.command;
-        let directory = self
-            .session
-            .scratch
-            .directory(&command.name.replace(' ', "-"))?;
+        let directory = self.session.scratch.directory(command.name)?;
         timeline::time("write inputs", || self.write_inputs(job, &directory))?;
         let base = if command.stays_in_place {
             directory.path()
         } else {
             Path::new("")
         };
-        let mut invocation = invocation(job, base, Some(&directory))?;
+        let line = command.line(base);
+        if let Some((name, text)) = &line.response_file {
+            directory.write(name, text)?;
+        }
+        let hinted = job.hints.launcher.map(|program| Launcher {
+            program: program.into(),
+            arguments: Vec::new(),
+        });
+        let mut invocation = invocation(job, line.words).through(launcher.or(hinted.as_ref()));
         if !command.stays_in_place {
             invocation = invocation.within(directory.path());
         }
@@ -205,45 +274,19 @@ fn inputs_are_unchanged(job: &Job) -> bool {
     })
 }
 
-/// The job's files are named as under `base`. Without a `directory`, no response file is written.
-fn invocation(job: &Job, base: &Path, directory: Option<&Directory>) -> Result<Invocation> {
+fn invocation(job: &Job, words: Vec<OsString>) -> Invocation {
     let (command, hints) = (&job.command, &job.hints);
-    let mut words: Vec<OsString> = Vec::new();
-    for argument in &command.arguments {
-        match argument {
-            Argument::Text(text) => words.push(text.clone()),
-            Argument::File(name) => words.push(base.join(name).into()),
-            Argument::Tool(tool) => words.push(tool.path.clone().into()),
-            Argument::Files { names, option } => {
-                let paths = names.iter().map(|name| base.join(name));
-                if let (Some(option), Some(directory)) = (option, directory)
-                    && names.len() > MOST_FILE_ARGUMENTS
-                {
-                    directory.write(RESPONSE_FILE, &response_file::join(paths))?;
-                    words.push(
-                        [option.as_ref(), base.join(RESPONSE_FILE).as_os_str()]
-                            .into_iter()
-                            .collect(),
-                    );
-                } else {
-                    words.extend(paths.map(PathBuf::into_os_string));
-                }
-            }
-        }
-    }
-    let direct = Invocation {
+    Invocation {
         alias: command.alias,
+        arguments: words,
         subject: hints.subject.clone(),
         weight: hints.weight,
         memory: hints.memory,
         threads_option: hints.threads_option,
-        ..Invocation::new(command.name, &command.tool.path).args(words)
-    };
-    Ok(direct.through(hints.launcher))
+        ..Invocation::new(command.name, &command.tool.path)
+    }
 }
 
-fn describe(job: &Job) -> String {
-    invocation(job, Path::new(""), None)
-        .map(|line| line.to_string())
-        .unwrap_or_default()
+fn describe(job: &Job) -> Invocation {
+    invocation(job, job.command.line(Path::new("")).words)
 }

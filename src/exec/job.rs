@@ -4,11 +4,16 @@
 use super::File;
 use super::tools::Tool;
 use crate::base::digest::Digest;
+use crate::format::response_file;
 use std::borrow::Cow;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::hash::{Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// More files than this go into a response file, to fit any limit on a command's length.
+const MOST_FILE_ARGUMENTS: usize = 256;
+const RESPONSE_FILE: &str = "inputs";
 
 pub struct Job<'a> {
     pub command: Command<'a>,
@@ -32,6 +37,51 @@ pub struct Command<'a> {
     pub stays_in_place: bool,
 }
 
+/// A command's arguments, with its files named.
+#[derive(Default)]
+pub struct Line {
+    pub words: Vec<OsString>,
+    /// The name and text of one more input.
+    pub response_file: Option<(&'static str, Vec<u8>)>,
+}
+
+impl Command<'_> {
+    /// The job's files are named as under `base`.
+    pub fn line(&self, base: &Path) -> Line {
+        let mut line = Line::default();
+        for argument in &self.arguments {
+            match argument {
+                Argument::Text(text) => line.words.push(text.clone()),
+                Argument::File(name) => line.words.push(base.join(name).into()),
+                Argument::Tool(tool) => line.words.push(tool.path.clone().into()),
+                Argument::Files { names, option } => {
+                    let paths = names.iter().map(|name| base.join(name));
+                    if let Some(option) = option
+                        && names.len() > MOST_FILE_ARGUMENTS
+                    {
+                        line.response_file = Some((RESPONSE_FILE, response_file::join(paths)));
+                        let mut word = OsString::from(option);
+                        word.push(base.join(RESPONSE_FILE));
+                        line.words.push(word);
+                    } else {
+                        line.words.extend(paths.map(PathBuf::into_os_string));
+                    }
+                }
+            }
+        }
+        line
+    }
+
+    /// The program, then the tools among its arguments.
+    pub fn tools_on_line(&self) -> impl Iterator<Item = &Tool> {
+        let arguments = self.arguments.iter().filter_map(|argument| match argument {
+            Argument::Tool(tool) => Some(*tool),
+            _ => None,
+        });
+        [self.tool].into_iter().chain(arguments)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Caching {
     #[default]
@@ -47,7 +97,7 @@ pub enum Caching {
 pub struct Hints<'a> {
     /// What it works on, for people.
     pub subject: String,
-    /// Heavier jobs start first.
+    /// Heavier jobs start first. One without weight or threads is too quick for a launcher.
     pub weight: u64,
     /// A guess at its peak, in bytes.
     pub memory: u64,
@@ -58,7 +108,7 @@ pub struct Hints<'a> {
 
 #[derive(Hash)]
 pub enum Argument<'a> {
-    Text(std::ffi::OsString),
+    Text(OsString),
     /// The path of a file in the job's directory.
     File(String),
     /// The path of a library or program that the tool uses.
@@ -86,8 +136,9 @@ pub enum Contents<'a> {
     },
     /// A symbolic link to a library that the tool loads.
     Tool(&'a Tool),
-    /// A symbolic link. What it leads to is in no key, so the job is not cached.
-    Link(std::path::PathBuf),
+    /// A symbolic link. What it leads to is in no key, so the job is not cached, and
+    /// stays on this machine.
+    Link(PathBuf),
 }
 
 impl Hash for Contents<'_> {

@@ -5,6 +5,7 @@ pub mod cleanup;
 mod executor;
 mod files;
 pub mod job;
+pub mod launcher;
 mod leftovers;
 mod limits;
 pub mod output;

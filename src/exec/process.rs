@@ -1,12 +1,13 @@
 //! Runs tools.
 
 use super::cleanup::{registry, signal_group};
+use super::launcher::Launcher;
 use super::slots::Slot;
-use crate::base::error::{IoContext, Result, fail};
+use crate::base::error::{Diagnostic, IoContext, Result, fail};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 use std::{fmt, io};
@@ -73,16 +74,15 @@ impl Invocation {
         }
     }
 
-    pub fn through(self, launcher: Option<&Path>) -> Self {
+    pub fn through(self, launcher: Option<&Launcher>) -> Self {
         let Some(launcher) = launcher else {
             return self;
         };
-        let arguments = [self.program.into()]
-            .into_iter()
-            .chain(self.arguments)
-            .collect();
+        let mut arguments = launcher.arguments.clone();
+        arguments.push(self.program.into());
+        arguments.extend(self.arguments);
         Self {
-            program: launcher.to_owned(),
+            program: launcher.program.clone(),
             arguments,
             ..self
         }
@@ -178,6 +178,38 @@ pub fn die_with_parent(command: &mut Command) {
     }
 }
 
+/// What to tell the user, if the system has run out of something.
+fn shortage(error: &io::Error) -> Option<&'static str> {
+    match error.raw_os_error()? {
+        libc::EAGAIN => {
+            Some("there are too many processes: see ulimit -u, or the cgroup's pids.max")
+        }
+        libc::EMFILE | libc::ENFILE => Some("there are too many open files: see ulimit -n"),
+        _ => None,
+    }
+}
+
+/// Waits out a shortage while any tool of ours runs, since its end may relieve that.
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    const PAUSE: Duration = Duration::from_millis(10);
+    // Threads that are about to end count too.
+    let mut tries_alone = 10;
+    loop {
+        let mut registry = registry();
+        match command.spawn() {
+            Ok(child) => {
+                registry.children.push(child.id());
+                return Ok(child);
+            }
+            Err(error) if shortage(&error).is_none() || tries_alone == 0 => return Err(error),
+            Err(_) if registry.children.is_empty() => tries_alone -= 1,
+            Err(_) => {}
+        }
+        drop(registry);
+        std::thread::sleep(PAUSE);
+    }
+}
+
 impl Invocation {
     /// Runs to the end or to `limit`, so that no signal to us can leave the tool running.
     /// `slots` are given back the moment it ends, even if we are being interrupted.
@@ -198,29 +230,29 @@ impl Invocation {
             super::variable("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()),
         );
         die_with_parent(&mut command);
-        let child = {
-            let mut registry = registry();
-            let child = command.spawn().cannot("run", &self.program)?;
-            registry.children.push(child.id());
-            child
-        };
-        let leader = child.id();
         let (output, timed_out) = std::thread::scope(|scope| {
-            let (done, finished) = channel::<()>();
-            let stop = move |limit| {
-                finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
-                    && signal_group(leader, libc::SIGKILL)
+            // The watchdog comes first, since a tool must not run without it.
+            let (tell, told) = channel::<u32>();
+            let watch = |limit| {
+                let watchdog = move || {
+                    told.recv().is_ok_and(|leader| {
+                        told.recv_timeout(limit) == Err(RecvTimeoutError::Timeout)
+                            && signal_group(leader, libc::SIGKILL)
+                    })
+                };
+                std::thread::Builder::new().spawn_scoped(scope, watchdog)
             };
-            let watchdog = limit.map(|limit| scope.spawn(move || stop(limit)));
+            let watchdog = limit.map(watch).transpose();
+            let watchdog = watchdog.or_else(|error| self.cannot_start(error))?;
+            let child = spawn(&mut command).or_else(|error| self.cannot_start(error))?;
+            let leader = child.id();
+            let _ = tell.send(leader);
             let output = child.wait_with_output();
-            drop(done);
-            (
-                output,
-                watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false)),
-            )
-        });
-        drop(slots);
-        registry().children.retain(|child| *child != leader);
+            drop((tell, slots));
+            registry().children.retain(|child| *child != leader);
+            let timed_out = watchdog.is_some_and(|watchdog| watchdog.join().unwrap_or(false));
+            Result::<_>::Ok((output, timed_out))
+        })?;
         if timed_out {
             return fail(format_args!(
                 "{} was stopped by --tool-timeout on {}",
@@ -237,6 +269,14 @@ impl Invocation {
             stdout,
             stderr,
         })
+    }
+
+    fn cannot_start<T>(&self, error: io::Error) -> Result<T> {
+        let Some(advice) = shortage(&error) else {
+            return Err(error).cannot("run", &self.program);
+        };
+        let problem = format!("cannot run {}: {error}", self.program.display());
+        Diagnostic::new(problem).note(advice).fail()
     }
 
     /// What a tool prints when asked about itself; empty if it does not answer promptly.

@@ -34,25 +34,37 @@ impl Progress {
     pub fn track<T>(&self, job: impl FnOnce() -> T) -> T {
         let Some(bar) = &self.bar else { return job() };
         bar.inc_length(1);
-        self.painter
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get_or_insert_with(|| {
-                let (bar, (stop, stopped)) = (bar.clone(), channel());
-                let paint = move || {
-                    while stopped.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
-                        if bar.is_hidden() && crate::base::timeline::elapsed() > PATIENCE {
-                            bar.set_draw_target(ProgressDrawTarget::stderr());
-                        }
-                        bar.tick();
-                    }
-                    bar.finish_and_clear();
-                };
-                (stop, std::thread::spawn(paint))
-            });
+        self.start_painting(bar);
         let result = job();
         bar.inc(1);
         result
+    }
+
+    fn start_painting(&self, bar: &ProgressBar) {
+        let mut painter = self.painter.lock().unwrap_or_else(PoisonError::into_inner);
+        if painter.is_some() {
+            return;
+        }
+        let (bar, (stop, stopped)) = (bar.clone(), channel());
+        let paint = move || {
+            while stopped.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
+                if bar.is_hidden() && crate::base::timeline::elapsed() > PATIENCE {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                }
+                bar.tick();
+            }
+            bar.finish_and_clear();
+        };
+        let thread = std::thread::Builder::new().spawn(paint);
+        *painter = thread.ok().map(|thread| (stop, thread));
+    }
+
+    /// Hides the bar while something is printed.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
     }
 
     /// Takes the bar off the screen, before anything else is printed.

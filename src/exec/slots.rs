@@ -1,18 +1,18 @@
 //! Bounds the work in flight: by `--jobs`, by memory, and by a make or ninja jobserver.
 
+use super::limits::{self, free_memory};
 use crate::base::error::Result;
 use jobserver::{Acquired, Client};
 use rayon::prelude::*;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::Thread;
 use std::time::Duration;
 
 /// How often a waiting job asks the jobserver again.
 const POLL: Duration = Duration::from_millis(5);
-/// Jobs that need less than this in all never make us look up the free memory.
-const ALWAYS_AFFORDABLE: u64 = 256 << 20;
 /// Reading less than this is quicker than handing it to a thread.
 const BYTES_PER_THREAD: usize = 512 << 10;
 
@@ -20,9 +20,13 @@ static JOBSERVER: OnceLock<Option<Client>> = OnceLock::new();
 
 pub struct Slots {
     limit: usize,
+    /// How many jobs can run at once, counting those on other machines.
+    width: usize,
     memory: OnceLock<u64>,
+    jobserver: Option<&'static Client>,
+    /// How many more threads `each` may start.
+    spare_threads: AtomicUsize,
     state: Mutex<State>,
-    changed: Condvar,
 }
 
 #[derive(Default)]
@@ -32,8 +36,17 @@ struct State {
     /// One fewer than `running`: the process itself stands for a token.
     tokens: Vec<Acquired>,
     /// The heaviest job goes first, then the earliest.
-    waiting: BTreeSet<(Reverse<u64>, usize)>,
+    waiting: BTreeMap<(Reverse<u64>, usize), Thread>,
     arrivals: usize,
+}
+
+impl State {
+    /// With a cluster to feed, thousands may wait, and only the first can start.
+    fn wake_next(&self) {
+        if let Some((_, next)) = self.waiting.first_key_value() {
+            next.unpark();
+        }
+    }
 }
 
 /// The right to keep one core busy.
@@ -49,14 +62,28 @@ impl Slots {
         JOBSERVER.get_or_init(|| unsafe { Client::from_env_ext(true) }.client.ok());
     }
 
-    pub fn new(limit: Option<usize>, memory: Option<u64>) -> Self {
+    /// This machine's, whose threads also wait for `remote_jobs` on others.
+    pub(super) fn new(limit: usize, remote_jobs: usize, memory: Option<u64>) -> Self {
         Self {
-            limit: limit
-                .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            limit,
+            width: limit + remote_jobs,
             memory: memory.map_or_else(OnceLock::new, OnceLock::from),
+            jobserver: JOBSERVER.get().and_then(Option::as_ref),
+            spare_threads: limits::waiting_threads().into(),
             state: Mutex::default(),
-            changed: Condvar::new(),
         }
+    }
+
+    /// Those of other machines, which make does not count.
+    pub(super) fn elsewhere(limit: usize) -> Self {
+        Self {
+            jobserver: None,
+            ..Self::new(limit, 0, None)
+        }
+    }
+
+    pub(super) fn are_idle(&self) -> bool {
+        self.state().running == 0
     }
 
     pub fn limit(&self) -> usize {
@@ -70,13 +97,12 @@ impl Slots {
     fn try_start(&self, state: &mut State, memory: u64) -> Option<Slot<'_>> {
         if state.running > 0 {
             let wanted = state.memory + memory;
-            let is_small = wanted <= ALWAYS_AFFORDABLE && self.memory.get().is_none();
             if state.running >= self.limit
-                || (!is_small && wanted > *self.memory.get_or_init(free_memory))
+                || (wanted > 0 && wanted > *self.memory.get_or_init(free_memory))
             {
                 return None;
             }
-            if let Some(Some(jobserver)) = JOBSERVER.get() {
+            if let Some(jobserver) = self.jobserver {
                 state.tokens.push(jobserver.try_acquire().ok()??);
             }
         }
@@ -90,25 +116,21 @@ impl Slots {
         let mut state = self.state();
         state.arrivals += 1;
         let ticket = (Reverse(weight), state.arrivals);
-        state.waiting.insert(ticket);
+        state.waiting.insert(ticket, std::thread::current());
         loop {
-            let is_next = state.waiting.first() == Some(&ticket);
+            let is_next = state.waiting.keys().next() == Some(&ticket);
             if is_next && let Some(slot) = self.try_start(&mut state, memory) {
                 state.waiting.remove(&ticket);
-                self.changed.notify_all();
+                state.wake_next();
                 return slot;
             }
-            let polls = is_next && matches!(JOBSERVER.get(), Some(Some(_)));
-            let patience = if polls {
-                POLL
+            drop(state);
+            if is_next && self.jobserver.is_some() {
+                std::thread::park_timeout(POLL);
             } else {
-                Duration::from_secs(3600)
-            };
-            state = self
-                .changed
-                .wait_timeout(state, patience)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+                std::thread::park();
+            }
+            state = self.state();
         }
     }
 
@@ -160,9 +182,21 @@ impl Slots {
                 .map(|index| (*index, step(&items[*index])))
                 .collect::<Vec<_>>()
         };
+        let help = || {
+            let results = work();
+            self.spare_threads.fetch_add(1, Ordering::Relaxed);
+            results
+        };
         let mut results = std::thread::scope(|scope| {
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (1..self.limit.min(items.len())).filter_map(spawn).collect();
+            let spawn = |_| {
+                let take = |spare: usize| spare.checked_sub(1);
+                let relaxed = Ordering::Relaxed;
+                self.spare_threads
+                    .fetch_update(relaxed, relaxed, take)
+                    .ok()?;
+                std::thread::Builder::new().spawn_scoped(scope, help).ok()
+            };
+            let helpers: Vec<_> = (1..self.width.min(items.len())).map_while(spawn).collect();
             let mut results = work();
             results.extend(helpers.into_iter().flat_map(join));
             results
@@ -178,7 +212,7 @@ impl Drop for Slot<'_> {
         state.running -= 1;
         state.memory -= self.memory;
         state.tokens.pop();
-        self.jobs.changed.notify_all();
+        state.wake_next();
     }
 }
 
@@ -186,25 +220,4 @@ fn join<T>(helper: std::thread::ScopedJoinHandle<T>) -> T {
     helper
         .join()
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// Three quarters of what the machine, or the container, has to spare.
-fn free_memory() -> u64 {
-    let number_after = |file: &str, label: &str| {
-        let text = std::fs::read_to_string(file).ok()?;
-        text.split_once(label)?
-            .1
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    let machine = number_after("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
-    machine
-        .into_iter()
-        .chain(number_after("/sys/fs/cgroup/memory.max", ""))
-        .min()
-        .unwrap_or(u64::MAX)
-        / 4
-        * 3
 }
