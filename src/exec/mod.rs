@@ -67,10 +67,18 @@ pub fn user_id() -> u32 {
 }
 
 /// Makes a directory for this user alone, and says whether it is still so.
-pub fn private_directory(path: &Path) -> bool {
+fn private_directory(path: &Path) -> bool {
     let _ = std::fs::DirBuilder::new().mode(0o700).create(path);
     path.symlink_metadata()
         .is_ok_and(|found| found.is_dir() && found.uid() == user_id() && found.mode() & 0o077 == 0)
+}
+
+/// Where this user's processes on this machine meet. `TMPDIR` often differs from job to job, so it
+/// is not used.
+pub fn runtime_directory() -> Option<PathBuf> {
+    let base = variable("XDG_RUNTIME_DIR").map_or_else(|| PathBuf::from("/tmp"), PathBuf::from);
+    let directory = base.join(format!("offload-link-{}", user_id()));
+    private_directory(&directory).then_some(directory)
 }
 
 /// The value of an environment variable, unless it is empty.

@@ -1,7 +1,6 @@
 //! `offload-link doctor`: what a link would use, and what to fix.
 
 use super::human_size;
-use crate::backend::nvidia::device;
 use crate::backend::nvidia::device::cuda::Driver;
 use crate::base::error::{Error, Result, list, print};
 use crate::exec::Session;
@@ -150,7 +149,7 @@ fn show_gpus() {
                     ),
                 );
             }
-            if device::meeting_place().is_none() {
+            if crate::exec::runtime_directory().is_none() {
                 line(
                     "",
                     "links cannot share a context, and take turns; set XDG_RUNTIME_DIR to a writable directory",

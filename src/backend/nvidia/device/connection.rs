@@ -1,6 +1,6 @@
 //! Reaches a holder, starting one if need be.
 
-use super::{SILENCE_LIMIT, Verdict, holder, meeting_place, receive, send, view};
+use super::{SILENCE_LIMIT, Verdict, holder, receive, send, view};
 use crate::exec::{Invocation, Stamp, die_with_parent};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -77,7 +77,7 @@ impl Connection {
     pub fn shared() -> io::Result<Self> {
         let ourselves = Stamp::of(Path::new("/proc/self/exe"));
         let name = view().with(ourselves).digest().number();
-        let socket = meeting_place()
+        let socket = crate::exec::runtime_directory()
             .ok_or(io::ErrorKind::PermissionDenied)?
             .join(format!("holder-{name:x}"));
         exclusively(&socket, |record| {

@@ -12,7 +12,7 @@ mod lifetime;
 
 pub use client::Client;
 
-use crate::exec::{private_directory, user_id, variable};
+use crate::exec::variable;
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -84,13 +84,6 @@ fn own_driver() -> Option<PathBuf> {
         .into_iter()
         .map(|directory| directory.join("libcuda.so.1"))
         .find(|driver| driver.exists())
-}
-
-/// Where this user's processes meet. `TMPDIR` often differs from job to job, so it is not used.
-pub fn meeting_place() -> Option<PathBuf> {
-    let base = variable("XDG_RUNTIME_DIR").map_or_else(|| PathBuf::from("/tmp"), PathBuf::from);
-    let directory = base.join(format!("offload-link-{}", user_id()));
-    private_directory(&directory).then_some(directory)
 }
 
 /// What decides which GPUs and which driver a process sees.

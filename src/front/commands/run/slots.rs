@@ -15,7 +15,7 @@ pub fn affordable(free_memory: u64) -> usize {
 }
 
 pub fn acquire(count: usize) -> Result<File> {
-    let Some(directory) = device::meeting_place() else {
+    let Some(directory) = crate::exec::runtime_directory() else {
         // Without a directory to share there is one slot: our own executable.
         let ourselves = "/proc/self/exe".as_ref();
         return File::open(ourselves)
