@@ -210,11 +210,7 @@ impl<'a> Executor<'a> {
         if let Some((name, text)) = &line.response_file {
             directory.write(name, text)?;
         }
-        let hinted = job.hints.launcher.map(|program| Launcher {
-            program: program.into(),
-            arguments: Vec::new(),
-        });
-        let mut invocation = invocation(job, line.words).through(launcher.or(hinted.as_ref()));
+        let mut invocation = invocation(job, line.words).through(launcher);
         if !command.stays_in_place {
             invocation = invocation.within(directory.path());
         }

@@ -18,7 +18,7 @@ const RESPONSE_FILE: &str = "inputs";
 pub struct Job<'a> {
     pub command: Command<'a>,
     pub caching: Caching,
-    pub hints: Hints<'a>,
+    pub hints: Hints,
 }
 
 /// All that a job's result depends on.
@@ -94,7 +94,7 @@ pub enum Caching {
 
 /// What changes how and when a job runs, and never its result.
 #[derive(Default)]
-pub struct Hints<'a> {
+pub struct Hints {
     /// What it works on, for people.
     pub subject: String,
     /// Heavier jobs start first. One without weight or threads is too quick for a launcher.
@@ -103,7 +103,6 @@ pub struct Hints<'a> {
     pub memory: u64,
     /// An option such as `--threads=`, which gets the number of cores that are free.
     pub threads_option: Option<&'static str>,
-    pub launcher: Option<&'a Path>,
 }
 
 #[derive(Hash)]

@@ -4,6 +4,7 @@ use crate::backend::{llvm, nvidia};
 use crate::base::error::{Diagnostic, Error, Result, fail, print};
 use crate::base::target::{Target, Vendor};
 use crate::base::timeline;
+use crate::exec::launcher::remote;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::{Invocation, Slots, cleanup, tools};
@@ -35,6 +36,7 @@ pub fn run(program: &Path, arguments: &[OsString]) -> Result<u8> {
         .unwrap_or_default();
     match arguments.first().and_then(|first| first.to_str()) {
         Some(llvm::worker::COMMAND) => llvm::worker::serve(&arguments[1..]).map(|()| 0),
+        Some(remote::COMMAND) => remote::serve(&arguments[1..]).map(|()| 0),
         Some(nvidia::device::holder::COMMAND) => {
             nvidia::device::holder::serve(&arguments[1..]).map(|()| 0)
         }

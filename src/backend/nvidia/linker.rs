@@ -10,18 +10,17 @@ use super::{driver_calls, ptx};
 use crate::backend::llvm::{self, Extractor};
 use crate::backend::{Context, Linker, Outcome, Settings, explain, messages};
 use crate::base::digest::Key;
-use crate::base::error::{Diagnostic, InputContext, Result};
+use crate::base::error::{InputContext, Result};
 use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
 use crate::base::timeline;
-use crate::exec::tools::{Tool, ToolPaths, on_path};
+use crate::exec::tools::{Tool, ToolPaths};
 use crate::format::ptx::Graph;
 use crate::format::{Format, Rebinding, fatbin};
 use crate::load::Module;
 use crate::plan::slices::{Slice, Undivided};
 use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment, stable_id};
 use crate::resolve::Program;
-use std::path::PathBuf;
 
 /// Work is divided for this many cores. The machine must not decide it, or the image would depend
 /// on the machine.
@@ -44,18 +43,12 @@ pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linke
         nvlink,
         lto: None,
         fatbinary: None,
-        launcher: None,
     };
     if needs(Treatment::Optimise) {
         linker.lto = Some(Lto::find(sm, context, paths)?);
     }
     if needs(Treatment::Assemble) {
         linker.fatbinary = Some(fatbinary::find(&linker.nvlink.toolkit)?);
-    }
-    if let Some(name) = &paths.launcher {
-        let missing =
-            || Diagnostic::new(format_args!("--launcher: cannot find {}", name.display()));
-        linker.launcher = Some(on_path(name).ok_or_else(missing)?);
     }
     Ok(Box::new(linker))
 }
@@ -115,7 +108,6 @@ struct CubinLinker {
     lto: Option<Lto>,
     /// If nvcc's objects have to be assembled, and packed again.
     fatbinary: Option<Tool>,
-    launcher: Option<PathBuf>,
 }
 
 /// What one step gives.
@@ -300,7 +292,6 @@ impl CubinLinker {
         let recorded = module.build().map_or(&b""[..], |build| build.ptxas_options);
         Ptxas {
             toolkit: &self.nvlink.toolkit,
-            launcher: self.launcher.as_deref(),
             options: ptxas::Options::new(self.sm, context.settings, level, recorded),
         }
     }

@@ -10,7 +10,6 @@ use crate::exec::{Executor, Failed, Job};
 use crate::format::ptx::{Item, ItemKind, Listing};
 use crate::format::{cubin, demangle, elf};
 use std::ffi::OsString;
-use std::path::Path;
 
 // With `-g`, ptxas records these names; and sccache keys on them.
 pub const INPUT: &str = "module.ptx";
@@ -36,7 +35,6 @@ const LEVEL_OPTIONS: [&str; 6] = ["opt-level", "O", "O0", "O1", "O2", "O3"];
 
 pub struct Ptxas<'a> {
     pub toolkit: &'a Toolkit,
-    pub launcher: Option<&'a Path>,
     pub options: Options,
 }
 
@@ -106,7 +104,6 @@ impl Ptxas<'_> {
             .args([INPUT, "-o", OUTPUT])
             .input(INPUT, text)
             .output(OUTPUT, elf::is_complete);
-        job.hints.launcher = self.launcher;
         job.hints.weight = text.len() as u64;
         // A public report has 19 GB for 920 MB of PTX.
         job.hints.memory = (30 << 20) + 25 * text.len() as u64;

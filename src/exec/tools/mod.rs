@@ -190,7 +190,6 @@ pub struct ToolPaths {
     pub host_compiler: Option<PathBuf>,
     /// Where libnvvm is, for nvcc's LTO.
     pub nvvm: Option<PathBuf>,
-    pub launcher: Option<PathBuf>,
     /// The `-L` directories. A host link's toolkit is the one whose runtime it links.
     pub library_dirs: Vec<PathBuf>,
 }

@@ -211,7 +211,10 @@ pub static ROWS: &[Row] = &[
     value("--max-memory", "SIZE", "Start no job that would likely exceed SIZE in all", set!(v => options.run.memory = Some(crate::base::size::parse(v)?))).everywhere(),
     value("--tool-timeout", "SECONDS", "Stop a tool that runs longer than this",
         set!(v => options.run.tool_timeout = Some(Duration::from_secs(count(v)? as u64)))).everywhere(),
-    value("--launcher", "PROGRAM", "Run ptxas through PROGRAM, such as sccache", set!(v => options.tools.launcher = Some(v.into()))).everywhere(),
+    value("--launcher", "COMMAND", "Run heavy jobs through COMMAND, such as srun; or ptxas through sccache",
+        set!(v => options.run.launcher = crate::exec::launcher::Launcher::parse(v)?)).everywhere(),
+    value("--launcher-jobs", "N", "Launch at most N jobs at once (default: Slurm's allocation)", set!(v => options.run.launcher_jobs = Some(count(v)?))).everywhere(),
+    value("--launcher-dir", "DIR", "A directory that launched jobs share (default: the current one)", set!(v => options.run.launcher_directory = Some(v.into()))).everywhere(),
 
     value("--cuda-path", "DIR", "Use this CUDA toolkit; repeat it to offer several", add!(v => options.tools.cuda_paths, (!v.is_empty()).then(|| v.into())))
         .everywhere().under("Tools"),
