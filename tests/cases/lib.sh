@@ -20,6 +20,13 @@ trap 'exit 1' USR1
 put() { mkdir -p "$(dirname "$1")" && cat >"$1"; }
 script() { { echo '#!/usr/bin/env bash'; cat; } | put "$1" && chmod +x "$1"; }
 
+# The versions under test: 130 is CUDA 13.0.
+cuda_version() { "$CUDA_PATH/bin/nvlink" --version | sed -nE 's/.*release ([0-9]+)\.([0-9]).*/\1\2/p'; }
+llvm_version() { clang -dumpversion | cut -d. -f1; }
+# Makes another toolchain the one under test.
+use_cuda() { export CUDA_PATH=$1 PATH=$1/bin:$PATH; }
+use_llvm() { export LLVM_BIN=$1 PATH=$1:$PATH; }
+
 # Each builder turns NAME.c, or NAME.cu, into NAME.<suffix>.
 target_cc() {
   clang --target=nvptx64-nvidia-cuda -march=$ARCH --cuda-path="$CUDA_PATH" -O1 -Wno-unknown-cuda-version \
@@ -35,7 +42,7 @@ ptx() { local f; for f; do target_cc -S "$f" -o "${f%.*}.ptx"; done; }
 fat() { local f; for f; do nvcc -arch=$ARCH -Xcompiler -fPIC -dc "$f" -o "${f%.*}.o"; done; }
 archive() { llvm-ar qcs "$@"; }
 # A PTX module for $ARCH, with its body from standard input.
-module() { { printf '.version 8.0\n.target %s\n.address_size 64\n' $ARCH; cat; } | put "$1"; }
+module() { { printf '.version 7.8\n.target %s\n.address_size 64\n' $ARCH; cat; } | put "$1"; }
 # Source code that is large enough to be divided: busy COUNT STEPS TEMPLATE.
 busy() { python3 "$TESTDATA/busy.py" "$@"; }
 # Writes ./setup, and links in $CUDA_LIB what a host link needs.

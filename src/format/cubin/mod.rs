@@ -1,8 +1,11 @@
 //! Cubins, in ELF ABI 7 (CUDA 12 below sm_100) and ABI 8.
 
+mod driver_routines;
 mod graph;
+mod parameters;
 mod patch;
 
+pub use driver_routines::{DRIVER_ROUTINES, is_driver_symbol};
 pub use graph::{Graph, Node, Space, StackSize};
 pub use patch::{cut_names, give_way, rebind, rename};
 
@@ -15,51 +18,6 @@ use object::read::elf::{FileHeader, Sym};
 
 pub const MACHINE: u16 = 190;
 
-/// Routines that the driver supplies at load time, and nvlink leaves undefined (CUDA 13.0).
-const DRIVER_SYMBOLS: &[&str] = &[
-    "vprintf",
-    "vfprintf",
-    "malloc",
-    "free",
-    "__assertfail",
-    "__profile",
-    "cudaGraphLaunch",
-    "cudaGraphSetConditional",
-    "cudaGraphKernelNodeSetParam",
-    "cudaGraphKernelNodeSetGridDim",
-    "cudaGraphKernelNodeSetEnabled",
-    "cudaGraphKernelNodeUpdatesApply",
-    "cnpCtxSynchronize",
-    "cnpFuncGetAttribute",
-    "cnpSetLastError",
-    "cnpDeviceGetAttribute",
-    "cnpDeviceGetName",
-    "cnpDeviceGetTotalMem",
-    "cnpEventCreate",
-    "cnpEventDestroy",
-    "cnpEventRecord",
-    "cnpStreamCreate",
-    "cnpStreamDestroy",
-    "cnpStreamWaitEvent",
-    "cnpLaunchDevice",
-    "cnpLaunchDeviceV2",
-    "cnpGetCacheConfig",
-    "cnpGetDevice",
-    "cnpGetDeviceCount",
-    "cnpGetLastError",
-    "cnpGetLimit",
-    "cnpGetParameterBuffer",
-    "cnpGetParameterBufferV2",
-    "cnpGetSharedMemConfig",
-];
-
-pub fn is_driver_symbol(name: &[u8]) -> bool {
-    name.starts_with(b"__cuda_syscall")
-        || DRIVER_SYMBOLS
-            .iter()
-            .any(|driver| driver.as_bytes() == name)
-}
-
 /// References that ptxas adds to every object from sm_90 on, for nvlink and the driver alone.
 fn is_placeholder(name: &[u8]) -> bool {
     name.starts_with(b"__UDT") || name.starts_with(b"__UFT") || name.starts_with(b".nv.")
@@ -69,11 +27,19 @@ fn is_kernel(symbol: &RawSymbol) -> bool {
     symbol.st_other().0 & 0x10 != 0
 }
 
+/// The release that a tool names in its description of itself. 130 is CUDA 13.0.
+pub fn release_in(description: &str) -> Option<u32> {
+    let (_, rest) = description.split_once("release ")?;
+    let (major, minor) = rest.split(',').next()?.split_once('.')?;
+    let (major, minor): (u8, u8) = (major.parse().ok()?, minor.parse().ok()?);
+    Some(u32::from(major) * 10 + u32::from(minor.min(9)))
+}
+
 pub struct Cubin<'a> {
     elf: Elf<'a>,
 }
 
-/// What `.note.nv.cuinfo`, or the header of ABI 7, says of a cubin's making.
+/// What the notes, or the header of ABI 7, says of a cubin's making.
 #[derive(Clone, Copy, Debug)]
 pub struct Provenance {
     pub virtual_sm: u16,
@@ -117,14 +83,24 @@ impl<'a> Cubin<'a> {
                 toolkit: self.elf.header.e_version(Le),
             });
         }
-        let note = Fields {
-            bytes: self.elf.section(".note.nv.cuinfo").ok()?,
-            what: "note",
-        };
+        let section = |name| self.elf.section(name).ok().filter(|note| !note.is_empty());
+        // CUDA 12 has the second of these notes.
+        let note = section(".note.nv.cuinfo").or_else(|| section(".note.nv.cuver"))?;
         Some(Provenance {
-            virtual_sm: note.u16(26).ok()? as u16,
-            toolkit: note.u32(28).ok()? as u32,
+            virtual_sm: Fields::new(note, "note").u16(26).ok()? as u16,
+            toolkit: release_in(&String::from_utf8_lossy(section(".note.nv.tkinfo")?))?,
         })
+    }
+
+    /// The variables in unified memory, which need not fit on the GPU.
+    pub fn managed_variables(&self) -> Parsed<Vec<&'a [u8]>> {
+        const MANAGED: u8 = 0x04;
+        let table = self.elf.symbol_table()?;
+        let is_managed = |symbol: &&RawSymbol| symbol.st_other().0 & MANAGED != 0;
+        let managed = table.iter().filter(is_managed);
+        managed
+            .map(|symbol| Ok(table.symbol_name(Le, symbol)?))
+            .collect()
     }
 
     pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
