@@ -129,6 +129,8 @@ impl Format {
             (Self::AmdgpuObject, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => {
                 id.links_object(code)
             }
+            // Its processor is newer than any that we know.
+            (Self::AmdgpuObject, None, _) => false,
             (_, Some(Target::Amdgpu(code)), Target::Amdgpu(id)) => id.compiles_bitcode(code),
             _ => true,
         }

@@ -7,12 +7,14 @@ use super::{Build, Parsed, TranslationUnit, fatbin, malformed};
 use crate::base::target::Target;
 
 const MAGIC: &[u8] = b"\x10\xFF\x10\xAD";
-const KNOWN_VERSION: u64 = 1;
+const NEWEST_VERSION: u64 = 2;
 
 // Where the header's fields lie.
 const VERSION: u64 = 4;
 const SIZE: u64 = 8;
 const ENTRY_OFFSET: u64 = 16;
+/// From version 2 on. Before, this is the size of the only entry.
+const ENTRY_COUNT: u64 = 24;
 const HEADER_SIZE: u64 = 32;
 
 // Where the entry's fields lie.
@@ -20,16 +22,19 @@ const STRINGS_OFFSET: u64 = 8;
 const STRING_COUNT: u64 = 16;
 const IMAGE_OFFSET: u64 = 24;
 const IMAGE_SIZE: u64 = 32;
+const ENTRY_SIZE: u64 = 40;
 
-// A string's entry has the offsets of a key and of its value.
+// A string's entry has the offsets of a key and of its value, and from version 2 the value's size.
 const VALUE_OFFSET: u64 = 8;
-const STRING_ENTRY_SIZE: u64 = 16;
+const VALUE_SIZE: u64 = 16;
+const OLD_STRING_ENTRY_SIZE: u64 = 16;
+const STRING_ENTRY_SIZE: u64 = 24;
 
 pub fn is_offload_binary(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC)
 }
 
-/// Reads offload binaries that lie back to back. Each holds one image.
+/// Reads offload binaries that lie back to back.
 pub fn read(bytes: &[u8], origin: Origin) -> Parsed<Vec<TranslationUnit<'_>>> {
     let mut rest = Fields::new(bytes, "offload binary").after_padded(0)?;
     let mut images = Vec::new();
@@ -38,41 +43,72 @@ pub fn read(bytes: &[u8], origin: Origin) -> Parsed<Vec<TranslationUnit<'_>>> {
         if !is_offload_binary(rest.bytes) || size < HEADER_SIZE {
             return malformed("damaged offload binary");
         }
-        if version != KNOWN_VERSION {
+        if !(1..=NEWEST_VERSION).contains(&version) {
             return malformed(format!(
-                "offload binary of version {version}, where only version {KNOWN_VERSION} is known"
+                "offload binary of version {version}, where the newest known is {NEWEST_VERSION}"
             ));
         }
-        images.extend(read_image(rest.first(size)?)?);
+        let fields = rest.first(size)?;
+        images.extend(Binary { fields, version }.images()?);
         rest = rest.after_padded(size)?;
     }
     joined::group(images, origin)
 }
 
-fn read_image(binary: Fields<'_>) -> Parsed<Vec<TranslationUnit<'_>>> {
-    let entry = binary.from(binary.u64(ENTRY_OFFSET)?)?;
-    let image = binary.slice(entry.u64(IMAGE_OFFSET)?, entry.u64(IMAGE_SIZE)?)?;
-    if fatbin::is_fatbin(image) {
-        return fatbin::read(image);
-    }
-    let Some(format) = identify_image(image, &string(binary, entry, "triple")?)? else {
-        return Ok(Vec::new());
-    };
-    let label = Target::parse(&string(binary, entry, "arch")?);
-    Ok(vec![TranslationUnit::of(Build::stored(
-        format, image, label,
-    ))])
+struct Binary<'a> {
+    fields: Fields<'a>,
+    version: u64,
 }
 
-/// The value of `key`; empty if there is none.
-fn string(binary: Fields, entry: Fields, key: &str) -> Parsed<String> {
-    let mut strings = binary.from(entry.u64(STRINGS_OFFSET)?)?;
-    for _ in 0..entry.u64(STRING_COUNT)? {
-        if binary.c_string(strings.u64(0)?)? == key.as_bytes() {
-            let value = binary.c_string(strings.u64(VALUE_OFFSET)?)?;
-            return Ok(String::from_utf8_lossy(value).into_owned());
+impl<'a> Binary<'a> {
+    fn images(&self) -> Parsed<Vec<TranslationUnit<'a>>> {
+        let count = match self.version {
+            1 => 1,
+            _ => self.fields.u64(ENTRY_COUNT)?,
+        };
+        if count == 0 {
+            return malformed("damaged offload binary: it has no entry");
         }
-        strings = strings.from(STRING_ENTRY_SIZE)?;
+        let mut entry = self.fields.from(self.fields.u64(ENTRY_OFFSET)?)?;
+        let mut images = Vec::new();
+        for _ in 0..count {
+            images.extend(self.read_image(entry)?);
+            entry = entry.from(ENTRY_SIZE)?;
+        }
+        Ok(images)
     }
-    Ok(String::new())
+
+    fn read_image(&self, entry: Fields) -> Parsed<Vec<TranslationUnit<'a>>> {
+        let (offset, size) = (entry.u64(IMAGE_OFFSET)?, entry.u64(IMAGE_SIZE)?);
+        let image = self.fields.slice(offset, size)?;
+        if fatbin::is_fatbin(image) {
+            return fatbin::read(image);
+        }
+        let Some(format) = identify_image(image, &self.string(entry, "triple")?)? else {
+            return Ok(Vec::new());
+        };
+        let label = Target::parse(&self.string(entry, "arch")?);
+        let build = Build::stored(format, image, label);
+        Ok(vec![TranslationUnit::of(build)])
+    }
+
+    /// The value of `key`; empty if there is none.
+    fn string(&self, entry: Fields, key: &str) -> Parsed<String> {
+        let mut strings = self.fields.from(entry.u64(STRINGS_OFFSET)?)?;
+        for _ in 0..entry.u64(STRING_COUNT)? {
+            if self.fields.c_string(strings.u64(0)?)? == key.as_bytes() {
+                let offset = strings.u64(VALUE_OFFSET)?;
+                let value = match self.version {
+                    1 => self.fields.c_string(offset)?,
+                    _ => self.fields.slice(offset, strings.u64(VALUE_SIZE)?)?,
+                };
+                return Ok(String::from_utf8_lossy(value).into_owned());
+            }
+            strings = strings.from(match self.version {
+                1 => OLD_STRING_ENTRY_SIZE,
+                _ => STRING_ENTRY_SIZE,
+            })?;
+        }
+        Ok(String::new())
+    }
 }

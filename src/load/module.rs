@@ -258,14 +258,11 @@ impl Module {
 
     /// What it has, for a message: "sm_80" or "sm_80, sm_90 (PTX)".
     pub fn offers(&self) -> String {
-        let describe = |format: Format, target: Option<Target>| {
-            let target =
-                target.map_or_else(|| format.vendor().to_string(), |target| target.to_string());
-            if format.is_machine_code() {
-                target
-            } else {
-                format!("{target} ({})", format.name())
-            }
+        let describe = |format: Format, target: Option<Target>| match target {
+            Some(target) if format.is_machine_code() => target.to_string(),
+            None if format.is_machine_code() => "a processor unknown to offload-link".to_owned(),
+            Some(target) => format!("{target} ({})", format.name()),
+            None => format!("{} ({})", format.vendor(), format.name()),
         };
         match &self.container {
             Some(container) => list(

@@ -22,8 +22,8 @@ impl Feature {
     }
 }
 
-/// Each generic processor, and the processors that run its code.
-const GENERIC: [(&str, &[&str]); 6] = [
+/// Each generic processor, and the processors that run its code (LLVM 23).
+const GENERIC: [(&str, &[&str]); 9] = [
     (
         "gfx9-generic",
         &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
@@ -32,7 +32,10 @@ const GENERIC: [(&str, &[&str]); 6] = [
     ("gfx10-1-generic", &["gfx101"]),
     ("gfx10-3-generic", &["gfx103"]),
     ("gfx11-generic", &["gfx110", "gfx115"]),
+    ("gfx11-7-generic", &["gfx117"]),
     ("gfx12-generic", &["gfx120"]),
+    ("gfx12-5-generic", &["gfx125"]),
+    ("gfx13-generic", &["gfx131"]),
 ];
 
 impl TargetId {
@@ -57,6 +60,24 @@ impl TargetId {
             id.set(feature, sign)?;
         }
         Some(id)
+    }
+
+    /// From LLVM 23 on, a triple can name the processor: `amdgpu9.0a` is gfx90a, and `amdgpu10.3`
+    /// is gfx10-3-generic.
+    pub fn from_triple(triple: &str) -> Option<Self> {
+        let version = triple.split('-').next()?.strip_prefix("amdgpu")?;
+        let name = match version.split_once('.') {
+            Some((major, rest)) if rest.len() == 2 => format!("gfx{major}{rest}"),
+            Some((major, minor)) => format!("gfx{major}-{minor}-generic"),
+            // These have no generic processor.
+            None if matches!(version, "" | "6" | "7" | "8") => return None,
+            None => format!("gfx{version}-generic"),
+        };
+        Self::parse(&name)
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
     }
 
     /// Applies an LLVM feature list such as `+xnack,-sramecc`.

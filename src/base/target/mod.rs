@@ -51,9 +51,10 @@ impl Target {
         if Vendor::from_triple(name) == Some(Vendor::Spirv) {
             return Some(Self::Spirv);
         }
+        let amdgpu = || TargetId::parse(name).or_else(|| TargetId::from_triple(name));
         Sm::parse(name)
             .map(Self::Nvptx)
-            .or_else(|| TargetId::parse(name).map(Self::Amdgpu))
+            .or_else(|| amdgpu().map(Self::Amdgpu))
     }
 
     pub fn vendor(&self) -> Vendor {

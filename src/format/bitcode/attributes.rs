@@ -2,7 +2,7 @@
 
 use super::Description;
 use super::stream::{Block, text};
-use crate::base::target::Target;
+use crate::base::target::{Target, TargetId};
 use crate::format::Parsed;
 
 pub fn read(mut block: Block, description: &mut Description) -> Parsed<()> {
@@ -13,13 +13,22 @@ pub fn read(mut block: Block, description: &mut Description) -> Parsed<()> {
             .filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
         description.ptx_version = description.ptx_version.max(versions.max());
         let processor = string_attribute(&block.operands, "target-cpu").unwrap_or_default();
-        let target = match Target::parse(&processor) {
+        let of_triple = || TargetId::from_triple(&description.triple).map(Target::Amdgpu);
+        let target = match Target::parse(&processor).or_else(of_triple) {
             Some(Target::Amdgpu(id)) => Some(Target::Amdgpu(id.with_features(&features))),
             other => other,
         };
-        description.target = description.target.take().max(target);
+        if rank(&target) > rank(&description.target) {
+            description.target = target;
+        }
     }
     Ok(())
+}
+
+/// A function for one processor makes its module unfit for the rest of the family.
+fn rank(target: &Option<Target>) -> (bool, &Option<Target>) {
+    let is_particular = matches!(target, Some(Target::Amdgpu(id)) if !id.is_generic());
+    (is_particular, target)
 }
 
 /// A string attribute is its kind, then key and value, each ended by zero.

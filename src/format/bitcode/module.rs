@@ -4,7 +4,7 @@ use super::file::Module;
 use super::global::{self, Global};
 use super::stream::{BlockInfo, Entry, damaged, text};
 use super::{annotations, attributes};
-use crate::base::target::Target;
+use crate::base::target::{Target, TargetId};
 use crate::format::bytes::Fields;
 use crate::format::{Parsed, Symbol, SymbolKind};
 
@@ -80,6 +80,7 @@ pub fn describe<'a>(module: &Module<'a>, may_annotate_kernels: bool) -> Parsed<D
     let preamble = Preamble::read(module)?;
     let strings = preamble.strings(module)?;
     let mut description = Description {
+        target: TargetId::from_triple(&preamble.triple).map(Target::Amdgpu),
         triple: preamble.triple,
         has_assembly: preamble.has_assembly,
         ..Description::default()

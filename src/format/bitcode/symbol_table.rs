@@ -3,8 +3,10 @@
 use crate::format::bytes::Fields;
 use crate::format::{Binding, Parsed, Symbol, SymbolKind};
 
-// The layout of version 3, in bytes. A string or a range is an offset, then a length.
-const VERSION: u64 = 3;
+/// LLVM 23 writes version 4, which is the same in all that is read here.
+const VERSIONS: [u64; 2] = [3, 4];
+
+// The layout, in bytes. A string or a range is an offset, then a length.
 const MODULES_RANGE: u64 = 12;
 const SYMBOLS_RANGE: u64 = 28;
 const TRIPLE_STRING: u64 = 44;
@@ -29,10 +31,10 @@ pub struct SymbolTable<'a> {
 }
 
 impl<'a> SymbolTable<'a> {
-    /// `None` unless it is of the known version and covers all `modules` of its file.
+    /// `None` unless it is of a known version and covers all `modules` of its file.
     pub fn new(table: Fields<'a>, strings: Fields<'a>, modules: usize) -> Option<Self> {
-        let is_usable =
-            table.u32(0) == Ok(VERSION) && table.u32(MODULES_RANGE + LENGTH) == Ok(modules as u64);
+        let is_usable = VERSIONS.contains(&table.u32(0).ok()?)
+            && table.u32(MODULES_RANGE + LENGTH) == Ok(modules as u64);
         is_usable.then_some(Self { table, strings })
     }
 

@@ -2,7 +2,7 @@
 
 use super::parser::State;
 use super::{Emit, comma_list};
-use crate::base::target::{Target, Vendor};
+use crate::base::target::{Target, TargetId, Vendor};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
@@ -62,6 +62,9 @@ pub fn triple(state: &mut State, value: &OsStr) -> Checked {
     state.options.targets.vendor = Some(
         Vendor::from_triple(text(value)?).ok_or("expected an nvptx64, amdgcn or spirv triple")?,
     );
+    if let Some(id) = TargetId::from_triple(text(value)?) {
+        state.options.targets.cpu.get_or_insert(Target::Amdgpu(id));
+    }
     Ok(())
 }
 

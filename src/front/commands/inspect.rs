@@ -208,10 +208,12 @@ fn table(report: &Report) -> String {
             member.name, member.kind, member.size
         );
         for code in &member.code {
-            let (state, target) = (
-                if code.linked { "linked " } else { "" },
-                code.target.as_deref().unwrap_or("any architecture"),
-            );
+            let state = if code.linked { "linked " } else { "" };
+            let target = match &code.target {
+                Some(target) => target,
+                None if code.format == Format::AmdgpuObject.name() => "an unknown processor",
+                None => "any architecture",
+            };
             let _ = writeln!(text, "  {state}{} for {target}", code.format);
             if code.constant_bytes > 0 || code.global_bytes > 0 {
                 let _ = writeln!(
