@@ -3,15 +3,20 @@
 mod environment;
 mod model;
 
-use environment::{path_under, trial};
+use environment::{CUDA_VERSION, path_under, trial};
 use libtest_mimic::{Arguments, Failed};
 use model::Input;
 use object::write::{Object, StandardSection, Symbol as NewSymbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, SymbolFlags, SymbolScope};
 use offload_link::base::target::{Sm, Target};
+use offload_link::exec::cache::CacheMode;
+use offload_link::exec::tools::ToolPaths;
+use offload_link::exec::tools::cuda::Toolkit;
+use offload_link::format::cubin::DRIVER_ROUTINES;
 use offload_link::format::{self, Binding, Format, Symbol};
 use offload_link::resolve::SymbolTable;
 use proptest::prelude::*;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -134,6 +139,14 @@ fn resolver_against_lld() -> Result<(), Failed> {
     Ok(model::seeded(400).run(&model::links(), agree)?)
 }
 
+/// The samples need nothing of the version that they state.
+fn with_version(text: &[u8], version: u32) -> Vec<u8> {
+    let text = String::from_utf8_lossy(text);
+    let (before, rest) = text.split_once(".version ").expect("it is PTX");
+    let rest = rest.trim_start_matches(|letter: char| !letter.is_whitespace());
+    format!("{before}.version {}.{}{rest}", version / 10, version % 10).into_bytes()
+}
+
 fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
     const BY_HAND: &str = r#".version 8.0 .target sm_90 .address_size 64
         /* .visible .func in_comment() { */ .file 1 "a { .visible .entry in_string"
@@ -167,6 +180,7 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
     ];
     let corners = CORNERS.map(|body| format!(".version 8.0 .target sm_90 .address_size 64 {body}"));
     let directory = tempfile::tempdir()?;
+    let newest = toolkit().newest_ptx().expect("ptxas tells");
     let samples = [
         "testdata/seeds/nvcc.ptx",
         "testdata/seeds/clang.ptx",
@@ -178,7 +192,7 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
         .into_iter()
         .chain(by_hand.map(|text| Ok(text.into_bytes())))
     {
-        let text = text?;
+        let text = with_version(&text?, newest);
         fs::write(directory.path().join("in.ptx"), &text)?;
         let output = run(
             "CUDA_PATH",
@@ -213,55 +227,53 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
     Ok(())
 }
 
+fn toolkit() -> Toolkit {
+    let mut paths = ToolPaths::default();
+    paths.cuda_paths.extend(path_under("CUDA_PATH", ""));
+    paths.run.cache = CacheMode::Off;
+    Toolkit::find(&paths).ok().expect("the trial needs it")
+}
+
+fn assemble(directory: &Path, version: u32, sm: Sm, body: &str) -> Result<Vec<u8>, Failed> {
+    let (major, minor, sm) = (version / 10, version % 10, sm.to_string());
+    let text = format!(".version {major}.{minor} .target {sm} .address_size 64 {body}");
+    fs::write(directory.join("in.ptx"), text)?;
+    let arguments = ["-c", "-arch", &sm, "in.ptx", "-o", "in.cubin"];
+    let output = run("CUDA_PATH", "bin/ptxas", directory, &arguments);
+    assert!(output.status.success(), "{sm}: {output:?}");
+    Ok(fs::read(directory.join("in.cubin"))?)
+}
+
 fn architectures_against_nvlink() -> Result<(), Failed> {
-    let directory = tempfile::tempdir()?;
-    let tool = |name, arguments: &[&str]| run("CUDA_PATH", name, directory.path(), arguments);
-    let help = String::from_utf8(tool("bin/nvlink", &["--help"]).stdout)?;
-    let names: Vec<(&str, Sm)> = help
-        .split('\'')
-        .filter(|word| word.starts_with("sm_"))
-        .filter_map(|name| Some((name, Sm::parse(name)?)))
-        .collect();
-    assert!(names.len() > 10);
+    let (directory, toolkit) = (tempfile::tempdir()?, toolkit());
+    let works = |name, arguments: &[&str]| {
+        let output = run("CUDA_PATH", name, directory.path(), arguments);
+        output.status.success()
+    };
+    let known = toolkit.architectures();
+    assert!(known.len() > 10);
     let mut wrong = Vec::new();
-    for (built, sm) in &names {
-        let version = sm.minimum_ptx();
-        let text = format!(
-            ".version {}.{} .target {built} .address_size 64 .visible .entry k() {{ ret; }}",
-            version / 10,
-            version % 10
-        );
-        fs::write(directory.path().join("in.ptx"), &text)?;
-        assert!(
-            tool(
-                "bin/ptxas",
-                &["-c", "-arch", built, "in.ptx", "-o", "in.cubin"]
-            )
-            .status
-            .success(),
-            "{text}"
-        );
-        let cubin = fs::read(directory.path().join("in.cubin"))?;
-        for (wanted, target) in &names {
-            let predicted = |format: Format, bytes: &[u8]| {
-                format.fits(
-                    format.built_for(bytes).expect("it parses").as_ref(),
-                    &Target::Nvptx(*target),
-                )
-            };
-            if predicted(Format::Cubin, &cubin)
-                != tool("bin/nvlink", &["-arch", wanted, "in.cubin", "-o", "out"])
-                    .status
-                    .success()
-            {
-                wrong.push(format!("a cubin for {built} in {wanted}"));
+    for built in known.iter().copied() {
+        let body = ".visible .entry k() { ret; }";
+        let cubin = assemble(directory.path(), built.minimum_ptx(), built, body)?;
+        let Ok(Some(Target::Nvptx(code))) = Format::Cubin.built_for(&cubin) else {
+            return Err(format!("a cubin for {built} names no architecture").into());
+        };
+        for sm in known.iter().copied() {
+            let name = sm.to_string();
+            let mut predicted = sm.links_cubin(code);
+            if sm.depends_on_release(code) {
+                predicted = toolkit.links_cubin(sm, code).expect("it can be asked");
             }
-            if predicted(Format::Ptx, text.as_bytes())
-                != tool("bin/ptxas", &["-c", "-arch", wanted, "in.ptx", "-o", "out"])
-                    .status
-                    .success()
-            {
-                wrong.push(format!("PTX for {built} in {wanted}"));
+            // Releases differ on an `a` build for another architecture, and none is relied on.
+            let is_certain = sm.always_takes(code) || sm.number / 10 != code.number / 10;
+            let linked = works("bin/nvlink", &["-arch", &name, "in.cubin", "-o", "out"]);
+            if is_certain && predicted != linked {
+                wrong.push(format!("a cubin for {built} in {sm}"));
+            }
+            let assembled = works("bin/ptxas", &["-c", "-arch", &name, "in.ptx", "-o", "out"]);
+            if sm.assembles_ptx(built) != assembled {
+                wrong.push(format!("PTX for {built} in {sm}"));
             }
         }
     }
@@ -272,9 +284,51 @@ fn architectures_against_nvlink() -> Result<(), Failed> {
     }
 }
 
+/// The candidates are the table's names, and those in nvlink that look like them.
+fn driver_routines_against_nvlink() -> Result<(), Failed> {
+    let (directory, toolkit) = (tempfile::tempdir()?, toolkit());
+    let program = fs::read(&toolkit.nvlink.path)?;
+    let strings = program.split(|byte| *byte == 0);
+    let mut names: BTreeSet<&str> = strings
+        .filter_map(|text| str::from_utf8(text).ok())
+        .collect();
+    names.retain(|name| {
+        let rest = name.strip_prefix("cuda").or(name.strip_prefix("cnp"));
+        rest.is_some_and(|rest| rest.starts_with(char::is_uppercase))
+            && name.chars().all(char::is_alphanumeric)
+    });
+    // ptxas refuses a call of this one.
+    names.remove("cudaDeviceSynchronize");
+    let mut expected = BTreeSet::new();
+    for (since, group) in DRIVER_ROUTINES {
+        names.extend(group);
+        if Some(since) <= *CUDA_VERSION {
+            expected.extend(group.iter().copied());
+        }
+    }
+    let each = |line: fn(&&str) -> String| names.iter().map(line).collect::<String>();
+    let declarations = each(|name| format!(".extern .func {name}();\n"));
+    let calls = each(|name| format!("call {name};\n"));
+    let body = format!("{declarations} .visible .entry k() {{ {calls} ret; }}");
+    let sm = Sm::plain(90);
+    assemble(directory.path(), sm.minimum_ptx(), sm, &body)?;
+    let arguments = ["-arch", "sm_90", "in.cubin", "-o", "out"];
+    let errors = run("CUDA_PATH", "bin/nvlink", directory.path(), &arguments).stderr;
+    let errors = String::from_utf8(errors)?;
+    names.retain(|name| !errors.contains(&format!("'{name}'")));
+    assert_eq!(names, expected);
+    assert!(toolkit.leaves_to_driver("cnpGetDevice", sm));
+    assert!(!toolkit.leaves_to_driver("cnpGetNothing", sm));
+    Ok(())
+}
+
 fn main() {
     let trials = vec![
-        trial("resolver_against_lld", "llvm", resolver_against_lld),
+        trial(
+            "resolver_against_lld",
+            "llvm llvm-tools",
+            resolver_against_lld,
+        ),
         trial(
             "ptx_scanner_against_ptxas",
             "cuda",
@@ -284,6 +338,11 @@ fn main() {
             "architectures_against_nvlink",
             "cuda",
             architectures_against_nvlink,
+        ),
+        trial(
+            "driver_routines_against_nvlink",
+            "cuda",
+            driver_routines_against_nvlink,
         ),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -1,6 +1,7 @@
 //! Files to modules: opens the inputs, and finds the device code in them.
 
 pub mod archive;
+mod fit;
 mod lto_ir;
 mod module;
 mod modules;

@@ -1,5 +1,6 @@
 //! Finds the device code that the inputs offer to one target.
 
+use super::fit::Fit;
 use super::{Container, Entry, Inputs, MissingLibrary, Module, lto_ir, partial_link};
 use crate::base::error::{InputContext, Result};
 use crate::base::target::Target;
@@ -47,10 +48,17 @@ impl DeviceLink {
 /// An `a` build is the last resort for a target without that suffix. nvlink 13.0 takes it, but
 /// later ones pass over it in silence.
 pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -> Option<usize> {
-    let usable = |build: &Build| {
-        build.format.fits(build.label.as_ref(), target)
-            && (device_lto || build.format != Format::NvidiaLto)
-    };
+    let fits = |build: &Build| build.format.fits(build.label.as_ref(), target);
+    best_build_that(fits, module, target, device_lto)
+}
+
+/// `fits` may be slow, so it is asked only until a build passes.
+fn best_build_that(
+    fits: impl Fn(&Build) -> bool,
+    module: &TranslationUnit,
+    target: &Target,
+    device_lto: bool,
+) -> Option<usize> {
     let rank = |build: &Build| {
         let (every_nvlink_takes_it, sm) = match (&build.label, target) {
             (Some(Target::Nvptx(code)), Target::Nvptx(sm)) => (sm.always_takes(*code), code.number),
@@ -63,11 +71,11 @@ pub fn best_build(module: &TranslationUnit, target: &Target, device_lto: bool) -
             build.format.is_machine_code(),
         )
     };
-    let builds = module.builds.iter().enumerate().rev();
-    builds
-        .filter(|(_, build)| usable(build))
-        .max_by_key(|(_, build)| (rank(build), &build.label))
-        .map(|(position, _)| position)
+    let mut builds: Vec<_> = module.builds.iter().enumerate().collect();
+    builds.retain(|(_, build)| device_lto || build.format != Format::NvidiaLto);
+    builds.sort_by_key(|(_, build)| std::cmp::Reverse((rank(build), &build.label)));
+    let best = builds.into_iter().find(|(_, build)| fits(build));
+    best.map(|(position, _)| position)
 }
 
 impl Modules {
@@ -81,7 +89,8 @@ impl Modules {
         let target: &'static Target = Box::leak(Box::new(target.clone()));
         let entries = &inputs.entries;
         let bytes = entries.iter().map(|entry| entry.bytes.len()).sum();
-        let read = |entry: &Entry| read_entry(entry, target, device_lto).in_file(entry.name);
+        let fit = Fit::new(target, reading.tools);
+        let read = |entry: &Entry| read_entry(entry, &fit, device_lto).in_file(entry.name);
         let mut modules = Self {
             device: Vec::with_capacity(entries.len()),
             device_runtime: inputs.device_runtime,
@@ -115,15 +124,12 @@ impl Modules {
     }
 }
 
-fn read_entry(
-    entry: &Entry,
-    target: &'static Target,
-    device_lto: bool,
-) -> Parsed<(FileKind, Vec<Module>)> {
-    let contents = format::read(entry.bytes)?;
+fn read_entry(entry: &Entry, fit: &Fit, device_lto: bool) -> Parsed<(FileKind, Vec<Module>)> {
+    let (target, contents) = (fit.target, format::read(entry.bytes)?);
+    let fits = |build: &Build| fit.takes(build.format, build.label.as_ref());
     let mut modules = Vec::with_capacity(contents.modules.len());
     for (position, unit) in contents.modules.into_iter().enumerate() {
-        let best = best_build(&unit, target, device_lto);
+        let best = best_build_that(fits, &unit, target, device_lto);
         // A unit that does not fit is still read, to explain what it would have supplied.
         let readable = || {
             unit.builds
@@ -142,6 +148,8 @@ fn read_entry(
         }
         if build.label.is_some() {
             module.settle_fit(best.is_some());
+        } else if build.format == Format::Cubin {
+            module.settle_fit(fit.takes(build.format, build.format.built_for(bytes)?.as_ref()));
         }
         if !std::ptr::eq(bytes, entry.bytes) {
             module.container = Some(Box::new(Container {

@@ -3,6 +3,8 @@
 use crate::backend::{Findings, Image, Requirement, Settings};
 use crate::base::error::{Diagnostic, InputContext, Result};
 use crate::base::target::{Sm, Target};
+use crate::exec::tools::ToolPaths;
+use crate::exec::tools::cuda::Toolkit;
 use crate::format::cubin::{Cubin, Graph, StackSize, is_driver_symbol};
 use crate::format::nvcc::NamePattern;
 use crate::format::{Format, SymbolKind, demangle};
@@ -12,7 +14,7 @@ use foldhash::HashSet;
 /// CUDA's limit on the local memory of a thread.
 const MAX_STACK: u32 = 512 << 10;
 
-pub fn check(image: Image<'_>, sm: Sm) -> Result<Findings<'_>> {
+pub fn check<'a>(image: Image<'a>, sm: Sm, paths: &ToolPaths) -> Result<Findings<'a>> {
     let is_same_chip =
         |built_for: &Target| matches!(built_for, Target::Nvptx(built) if built.number == sm.number);
     image.check_kind(Format::Cubin, &Target::Nvptx(sm), is_same_chip)?;
@@ -21,9 +23,10 @@ pub fn check(image: Image<'_>, sm: Sm) -> Result<Findings<'_>> {
         .in_file(image.name)?;
     let mut problems = Vec::new();
     if !image.settings.relocatable {
+        let open = open_callees(&graph, sm, paths);
         for index in 0..graph.nodes.len() {
             problems.extend(oversized_stack(&graph, index));
-            problems.extend(undefined_calls(&graph, index));
+            problems.extend(undefined_calls(&graph, index, &open));
         }
     }
     let defined = graph.nodes.iter().filter(|node| node.defined);
@@ -56,18 +59,33 @@ fn oversized_stack(graph: &Graph, index: usize) -> Option<Diagnostic> {
     Some(problem.note("move large arrays to global memory"))
 }
 
-fn undefined_calls(graph: &Graph, index: usize) -> impl Iterator<Item = Diagnostic> {
+/// The functions that are called, and that neither the image nor the driver has.
+fn open_callees(graph: &Graph, sm: Sm, paths: &ToolPaths) -> HashSet<usize> {
+    let is_left_to_driver = |name: &[u8]| {
+        let ask = |toolkit: Toolkit| toolkit.leaves_to_driver(&String::from_utf8_lossy(name), sm);
+        is_driver_symbol(name) || Toolkit::find(paths).is_ok_and(ask)
+    };
+    let callees = graph.nodes.iter().flat_map(|node| &node.calls).copied();
+    let undefined = callees.filter(|callee| !graph.nodes[*callee].defined);
+    let mut open: HashSet<usize> = undefined.collect();
+    open.retain(|callee| !is_left_to_driver(graph.nodes[*callee].name));
+    open
+}
+
+fn undefined_calls(
+    graph: &Graph,
+    index: usize,
+    open: &HashSet<usize>,
+) -> impl Iterator<Item = Diagnostic> {
     let caller = &graph.nodes[index];
-    let callees = caller.calls.iter().map(|callee| &graph.nodes[*callee]);
-    callees
-        .filter(|callee| !callee.defined && !is_driver_symbol(callee.name))
-        .map(|callee| {
-            Diagnostic::new(format_args!(
-                "undefined symbol in the image: {}",
-                demangle(callee.name)
-            ))
-            .note(format_args!("called by {}", demangle(caller.name)))
-        })
+    let callees = caller.calls.iter().filter(|callee| open.contains(callee));
+    callees.map(|callee| &graph.nodes[*callee]).map(|callee| {
+        Diagnostic::new(format_args!(
+            "undefined symbol in the image: {}",
+            demangle(callee.name)
+        ))
+        .note(format_args!("called by {}", demangle(caller.name)))
+    })
 }
 
 /// nvlink drops the kernels and variables of nvcc objects that no host code uses.

@@ -12,6 +12,7 @@ use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
 use crate::base::timeline;
 use crate::exec::tools::ToolPaths;
+use crate::exec::tools::cuda::Toolkit;
 use crate::format::cubin;
 use crate::format::ptx::Graph;
 use crate::plan::slices::Slice;
@@ -26,13 +27,20 @@ const DEFAULT_PRIORITY: &[u8] = b"_65535";
 pub struct Lto {
     sm: Sm,
     pub engine: Engine,
+    /// The newest PTX version that the link's ptxas takes, if there is one and it says.
+    newest_ptx: Option<u32>,
 }
 
 impl Lto {
     pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Self> {
+        let mut newest_ptx = None;
+        if context.settings.lto.emit.is_none() {
+            newest_ptx = Toolkit::find(paths)?.newest_ptx();
+        }
         Ok(Self {
             sm,
             engine: Engine::find(context, paths)?,
+            newest_ptx,
         })
     }
 
@@ -69,6 +77,10 @@ impl Lto {
         let mut version = asked.fold(self.sm.minimum_ptx(), u32::max);
         for (_, module) in context.program.bitcode() {
             version = version.max(module.description()?.ptx_version.unwrap_or(0));
+        }
+        // A library states the version of the toolkit that it was built beside, needed or not.
+        if let Some(newest) = self.newest_ptx {
+            version = version.min(newest).max(self.sm.minimum_ptx());
         }
         // LLVM ignores a version that it does not know, and then writes one far too old.
         if self.engine.version == Some(19) {

@@ -64,8 +64,8 @@ impl Backend for Nvidia {
         check::requirements(context.program, context.settings)
     }
 
-    fn check<'a>(&self, image: Image<'a>, _: &ToolPaths, _: &Executor) -> Result<Findings<'a>> {
-        check::check(image, self.0)
+    fn check<'a>(&self, image: Image<'a>, paths: &ToolPaths, _: &Executor) -> Result<Findings<'a>> {
+        check::check(image, self.0, paths)
     }
 
     fn loader(&self, insist: bool, limit: Option<Duration>) -> Option<Loader> {

@@ -50,7 +50,7 @@ impl Nvlink {
         if self.libnvvm.is_none() {
             return key;
         }
-        let libdevice = newest_first(&self.toolkit.root, "nvvm/libdevice/*.bc");
+        let libdevice = newest_first(&self.toolkit.libdevice(), "*.bc");
         libdevice
             .iter()
             .fold(key, |key, path| key.with(std::fs::read(path).ok()))
@@ -106,8 +106,8 @@ impl Nvlink {
             job = job.input(DEVICE_RUNTIME, Contents::Link(runtime.path.into()));
         }
         if job.command.inputs.is_empty() {
-            // nvlink wants an input even to write an empty image.
-            job = job.input("nothing.cubin", Vec::new());
+            // nvlink wants an input even to write an empty image. Before 12.3, it refuses an empty file.
+            job = job.input("nothing.a", &b"!<arch>\n"[..]);
         }
         let names = job
             .command
@@ -120,7 +120,7 @@ impl Nvlink {
             option: Some("--options-file="),
         });
         if let Some(library) = &self.libnvvm {
-            let libdevice = self.toolkit.root.join("nvvm/libdevice");
+            let libdevice = self.toolkit.libdevice();
             job = job.input(
                 "nvvm/lib64/libnvvm.so",
                 Contents::Link(library.path.clone()),

@@ -1,4 +1,5 @@
-//! NVIDIA architectures.
+//! NVIDIA architectures. The rules here hold for CUDA 11.8 to 13.5, and `tests/oracles.rs` checks
+//! them against each.
 
 use std::fmt;
 
@@ -47,24 +48,52 @@ impl Sm {
         self.number / 10 == older.number / 10 && self.number >= older.number
     }
 
-    /// Whether nvlink takes a cubin built for `code` into a link for this architecture.
+    fn shares_code_of(self, older: Self) -> bool {
+        let is_embedded = EMBEDDED.contains(&self.number) || EMBEDDED.contains(&older.number);
+        self.number == older.number || (self.follows_in_family(older) && !is_embedded)
+    }
+
+    /// CUDA 13 renamed sm_101 to sm_110, and its tools take code under the old name.
+    fn under_current_name(self, mut code: Self) -> Self {
+        if (self.number, code.number) == (110, 101) {
+            code.number = self.number;
+        }
+        code
+    }
+
+    /// Whether a GPU of this architecture runs a cubin built for `code`.
+    pub fn runs(self, code: Self) -> bool {
+        match code.variant {
+            SmVariant::Specific => self.number == code.number,
+            SmVariant::Plain | SmVariant::Family => self.shares_code_of(code),
+        }
+    }
+
+    /// Whether nvlink takes a cubin built for `code` into a link for this architecture. Where that
+    /// [depends on the release](Self::depends_on_release), this is the answer of 13.0.
     pub fn links_cubin(self, code: Self) -> bool {
-        let shares_code = !EMBEDDED.contains(&self.number) && !EMBEDDED.contains(&code.number);
-        self.number == code.number
-            || (code.variant != SmVariant::Specific && shares_code && self.follows_in_family(code))
+        self.runs(self.under_current_name(code))
+    }
+
+    /// Releases differ on the older members of a family: 13.5 links sm_80 into sm_87, and 13.0 not.
+    pub fn depends_on_release(self, code: Self) -> bool {
+        code.variant != SmVariant::Specific
+            && self.number != code.number
+            && self.follows_in_family(code)
     }
 
     /// Whether every nvlink takes code that otherwise fits. From 13.1 on, it takes an `a` build
     /// only for that very architecture.
     pub fn always_takes(self, code: Self) -> bool {
-        code.variant != SmVariant::Specific || self == code
+        code.variant != SmVariant::Specific || self == self.under_current_name(code)
     }
 
     /// Whether ptxas assembles PTX with this `.target` for this architecture.
     pub fn assembles_ptx(self, code: Self) -> bool {
+        let code = self.under_current_name(code);
         match code.variant {
             SmVariant::Plain => self.number >= code.number,
-            SmVariant::Family => self.follows_in_family(code),
+            SmVariant::Family => self.shares_code_of(code),
             SmVariant::Specific => self == code,
         }
     }
@@ -80,7 +109,8 @@ impl Sm {
             100 | 101 => 86,
             120 => 87,
             103 | 121 => 88,
-            _ => 90,
+            88 | 110 => 90,
+            _ => 94,
         };
         match self.variant {
             SmVariant::Plain => plain,

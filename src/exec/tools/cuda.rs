@@ -5,15 +5,19 @@ use super::{
 };
 use crate::base::error::{Diagnostic, Result, list};
 use crate::base::target::Sm;
-use crate::exec::{Invocation, variable};
+use crate::exec::{Settings, variable};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 #[derive(Clone, Debug)]
 pub struct Toolkit {
     /// The directory above `bin`.
     pub root: PathBuf,
     pub nvlink: Tool,
-    ptxas: Option<Tool>,
+    pub(super) ptxas: Option<Tool>,
+    /// Says whether its answers may be kept in the cache.
+    pub(super) run: Settings,
+    pub(super) newest_ptx: OnceLock<Option<u32>>,
 }
 
 /// Where toolkits may be, in order of preference. Later sources are searched only if needed.
@@ -131,6 +135,8 @@ impl Toolkit {
                 root: bin.parent().unwrap_or(&bin).to_owned(),
                 nvlink: Tool::new(nvlink),
                 ptxas: ptxas.map(Tool::new),
+                run: tools.run.clone(),
+                newest_ptx: OnceLock::new(),
             })
         };
         Ok(nvlink
@@ -166,12 +172,24 @@ impl Toolkit {
         }
     }
 
-    /// The library behind `-dlto`. nvlink looks only in `nvvm/lib64`, which NVIDIA's wheels lack.
+    /// The library behind `-dlto`. nvlink looks only in `nvvm/lib64`, which NVIDIA's wheels and
+    /// Debian's packages lack.
     pub fn libnvvm(&self, tools: &ToolPaths) -> Option<Tool> {
         let roots = tools.nvvm.iter().cloned().chain([self.root.join("nvvm")]);
         let patterns = ["lib64/libnvvm.so*", "../lib/libnvvm.so*"];
         let found = roots.flat_map(|root| patterns.map(|pattern| newest_first(&root, pattern)));
-        found.flatten().next().map(Tool::new)
+        let mut found = found.flatten();
+        let found = found.next().or_else(|| self.library("libnvvm.so.4"));
+        found.map(Tool::new)
+    }
+
+    /// The directory of libdevice's bitcode.
+    pub fn libdevice(&self) -> PathBuf {
+        let debian = self.root.join("lib/nvidia-cuda-toolkit/libdevice");
+        if debian.exists() {
+            return debian;
+        }
+        self.root.join("nvvm/libdevice")
     }
 
     pub fn ptxas(&self) -> Result<&Tool> {
@@ -194,9 +212,10 @@ impl Toolkit {
         ))
     }
 
-    /// Where NVIDIA's installer, conda and the wheels keep libraries.
+    /// Where NVIDIA's installer, conda, the wheels and Debian keep libraries.
     pub fn library(&self, name: &str) -> Option<PathBuf> {
-        let usual = ["lib64", "lib"].map(|directory| self.root.join(directory));
+        let debian = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+        let usual = ["lib64", "lib", &debian].map(|directory| self.root.join(directory));
         let per_target =
             std::iter::once_with(|| newest_first(&self.root, "targets/*/lib")).flatten();
         usual
@@ -204,30 +223,6 @@ impl Toolkit {
             .chain(per_target)
             .map(|directory| directory.join(name))
             .find(|path| path.exists())
-    }
-
-    /// Empty if nvlink does not say.
-    pub fn architectures(&self) -> Vec<Sm> {
-        let help = Invocation::answer(&self.nvlink.path, "--help");
-        let mut known: Vec<Sm> = help
-            .split('\'')
-            .filter(|word| word.starts_with("sm_"))
-            .filter_map(Sm::parse)
-            .collect();
-        known.sort_unstable();
-        known
-    }
-
-    /// 130 is CUDA 13.0.
-    pub fn version(&self) -> Option<u32> {
-        Invocation::answer(&self.nvlink.path, "--version")
-            .split_once("release ")?
-            .1
-            .split(',')
-            .next()?
-            .replace('.', "")
-            .parse()
-            .ok()
     }
 
     pub fn describe(&self) -> String {

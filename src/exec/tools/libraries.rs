@@ -147,13 +147,17 @@ fn find(user: &Binary, name: &[u8], directories: &[PathBuf]) -> Option<Binary> {
     if own.is_some() || is_runtime {
         return own;
     }
+    user.first_loadable(system_libraries(name))
+}
+
+/// Where the loader looks for a library after the directories that programs and users name.
+pub fn system_libraries(name: &[u8]) -> impl Iterator<Item = PathBuf> {
     static CACHE: LazyLock<Option<memmap2::Mmap>> =
         LazyLock::new(|| super::map_file(Path::new(LOADER_CACHE)));
     let cached = LoaderCache::new(CACHE.as_deref().unwrap_or_default())
         .paths_of(name)
         .map(|path| PathBuf::from(OsStr::from_bytes(path)));
-    let built_in = default_directories().map(|path| path.join(file_name));
-    user.first_loadable(cached.chain(built_in))
+    cached.chain(default_directories().map(|path| path.join(OsStr::from_bytes(name))))
 }
 
 fn default_directories() -> impl Iterator<Item = PathBuf> {

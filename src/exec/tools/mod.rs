@@ -4,8 +4,11 @@ pub mod cuda;
 mod identity;
 mod libraries;
 pub mod llvm;
+mod questions;
 
 pub use identity::identity;
+pub use libraries::system_libraries;
+pub use questions::NvlinkOption;
 
 use crate::base::digest::Digest;
 use crate::base::error::{Diagnostic, Result};
@@ -192,4 +195,6 @@ pub struct ToolPaths {
     pub nvvm: Option<PathBuf>,
     /// The `-L` directories. A host link's toolkit is the one whose runtime it links.
     pub library_dirs: Vec<PathBuf>,
+    /// How tools are run when they are asked about themselves.
+    pub run: super::Settings,
 }

@@ -1,6 +1,7 @@
 //! The link command line. clap cannot parse it: long options take one dash, and order matters.
 
 pub mod help;
+mod nvlink_options;
 mod parser;
 pub mod response_file;
 mod table;

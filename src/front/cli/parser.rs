@@ -2,12 +2,13 @@
 
 use super::response_file::{self, Expanded};
 use super::table::{Forward, ROWS, Row, Takes};
-use super::tool_options;
 use super::word_list;
 use super::{InputSpec, Location, Options, Word};
+use super::{nvlink_options, tool_options};
 use crate::backend::UnknownOption;
 use crate::base::error::{Diagnostic, Result, fail};
 use crate::base::target::{Target, Vendor};
+use crate::exec::tools::cuda::Toolkit;
 use crate::format::response_file::{Quoting, split};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -73,14 +74,29 @@ impl CommandLine {
             .words
             .iter()
             .any(|word| word.as_bytes().starts_with(SCOPE_PREFIX));
-        if has_scopes {
+        // nvlink may have claimed an option before the inputs showed that it will not run.
+        let is_misrouted =
+            target.vendor() != Vendor::Nvidia && !common.backend.forwarded.nvlink.is_empty();
+        if has_scopes || is_misrouted {
             self.parse_in_scope(Some(target))
         } else {
             Ok(common.clone())
         }
     }
 
+    /// The options say which nvlink judges those that we do not know, so such a line is read twice.
     fn parse_in_scope(&self, target: Option<&Target>) -> Result<Options> {
+        let options = self.parse_with(target, None)?;
+        if options.backend.forwarded.unknown.is_empty() || !may_run_nvlink(&options, target) {
+            return Ok(options);
+        }
+        match Toolkit::find(&options.tools) {
+            Ok(toolkit) => self.parse_with(target, Some(&toolkit)),
+            Err(_) => Ok(options),
+        }
+    }
+
+    fn parse_with(&self, target: Option<&Target>, toolkit: Option<&Toolkit>) -> Result<Options> {
         let mut state = State::default();
         state.options.tools.invoked_as.clone_from(&self.program);
         state
@@ -103,6 +119,10 @@ impl CommandLine {
                     })
                 });
                 apply(&mut state, row, word, joined, next.transpose()?)?;
+            } else if let Some(toolkit) = toolkit
+                && nvlink_options::forward(&mut state.options, toolkit, word, &mut words)?
+            {
+                continue;
             } else {
                 let (word, problem) = (word.to_owned(), unknown_option(word));
                 state.options.replay.push(Word::Text(word.clone()));
@@ -118,6 +138,13 @@ impl CommandLine {
     }
 }
 
+fn may_run_nvlink(options: &Options, scope: Option<&Target>) -> bool {
+    let given = &options.targets;
+    let target = scope.or(given.single.as_ref()).or(given.cpu.as_ref());
+    let vendor = target.map(Target::vendor).or(given.vendor);
+    vendor.is_none_or(|vendor| vendor == Vendor::Nvidia)
+}
+
 /// Settles what depends on several options together.
 fn conclude(mut options: Options) -> Options {
     let nvcc = &mut options.backend.nvcc;
@@ -127,6 +154,7 @@ fn conclude(mut options: Options) -> Options {
     let unseen_files = tool_options::may_name_file(&options.backend);
     options.backend.forwarded.unseen_files = unseen_files;
     options.tools.library_dirs.clone_from(&options.library_dirs);
+    options.tools.run.clone_from(&options.run);
     options
 }
 
@@ -151,8 +179,8 @@ fn in_scope<'a>(words: &'a [OsString], target: Option<&Target>) -> Result<Vec<&'
                 return fail(format_args!("{}: unknown target {scope}", word.display()));
             }
             (_, _, None) => false,
-            (Some(vendor), _, Some(target)) => vendor == target.vendor(),
             (_, Some(Target::Amdgpu(scope)), Some(Target::Amdgpu(id))) => id.links_object(&scope),
+            (Some(vendor), _, Some(target)) => vendor == target.vendor(),
             (_, scope, target) => scope.as_ref() == target,
         };
         kept.extend(applies.then_some(scoped.as_os_str()));
