@@ -26,9 +26,10 @@ const FIRST_PROCESSOR: u32 = 0x20;
 const PROCESSORS: &str = "600 601 700 701 702 703 704 _ 801 802 803 810 900 902 904 906 \
     908 909 90c 1010 1011 1012 1030 1031 1032 1033 602 705 805 1035 1034 90a \
     940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 _ 1201 950 \
-    _ 9-generic 10-1-generic 10-3-generic 11-generic 1152 _ _ 1153 12-generic 1251 _ _ _ _ 9-4-generic";
+    1310 9-generic 10-1-generic 10-3-generic 11-generic 1152 _ 1154 1153 12-generic 1251 \
+    12-5-generic 1172 1170 1171 9-4-generic _ _ 11-7-generic 13-generic";
 
-/// `None` for a processor newer than this table, which only ld.lld can then judge.
+/// `None` for a processor newer than this table (LLVM 23), which fits no target.
 pub fn target_id(file: &Elf) -> Option<TargetId> {
     let flags = file.flags();
     let feature = |shift: u32| match flags >> shift & FEATURE_MASK {

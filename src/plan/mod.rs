@@ -142,13 +142,11 @@ impl<'a> Plan<'a> {
         listings: &Listings<'a>,
         slots: &Slots,
     ) -> Result<()> {
-        let mut roots = roles::needed_outside(program, rules.exports)?;
         // No host can look up shared memory, so each slice may have its own.
         let mut shared: HashSet<&[u8]> = HashSet::default();
         for (id, _) in listings {
             shared.extend(&program.module(*id).description()?.shared);
         }
-        roots.retain(|name| !shared.contains(name));
         let listings: HashMap<ModuleId, &Listing> =
             listings.iter().map(|(id, text)| (*id, text)).collect();
         let summarise = |id, module: &Module| match listings.get(&id) {
@@ -156,14 +154,17 @@ impl<'a> Plan<'a> {
             None => Summary::read(module, rules.keeps_dead_code),
         };
         let everything = rules.exports == Exports::Everything || program.has_opaque_code();
-        self.graph = program.graph(
-            Retention {
-                roots: &roots,
-                everything,
-            },
-            slots,
-            summarise,
-        )?;
+        let graph = |mut roots: Vec<&[u8]>| {
+            roots.retain(|name| !shared.contains(name));
+            let roots = &roots;
+            program.graph(Retention { roots, everything }, slots, summarise)
+        };
+        let mut roots = roles::needed_outside(program, rules.exports)?;
+        if rules.exports == Exports::UsedVariables {
+            let visible = graph(roles::needed_outside(program, Exports::Visible)?)?;
+            roots.extend(roles::used_variables(program, &visible));
+        }
+        self.graph = graph(roots)?;
         self.roles = Roles::new(program, &self.graph, everything);
         Ok(())
     }
@@ -187,6 +188,7 @@ impl<'a> Plan<'a> {
             has_debug_information: listings
                 .iter()
                 .any(|(_, text)| text.has_debug_information()),
+            divides_functions: rules.divides_functions,
         };
         let null = self.roles.names(program, &[Role::Null]);
         self.steps.extend(

@@ -97,6 +97,22 @@ pub fn needed_outside(program: &Program, exports: Exports) -> Result<Vec<&'stati
     Ok(names)
 }
 
+/// The variables that are not hidden, and that something live refers to.
+pub fn used_variables(program: &Program, graph: &Graph) -> Vec<&'static [u8]> {
+    let live = graph.nodes.iter().filter(|node| node.is_live);
+    let used: HashSet<_> = live
+        .flat_map(|node| &node.edges)
+        .map(|(id, _)| *id)
+        .collect();
+    let is_used = |name: &&[u8]| graph.definition(name).is_some_and(|id| used.contains(&id));
+    let symbols = program.definitions().map(|(_, symbol)| symbol);
+    let variables = symbols.filter(|symbol| is_exported(symbol, Exports::Variables));
+    variables
+        .map(|symbol| symbol.name)
+        .filter(is_used)
+        .collect()
+}
+
 #[derive(Default)]
 struct Mentions {
     modules: usize,

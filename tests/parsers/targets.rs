@@ -109,6 +109,7 @@ fn llvm_ir(bytes: &[u8]) {
         name: global.name.to_vec(),
         form: FORMS[(id.index() + bytes.len()) % FORMS.len()],
         is_used: global.is_used,
+        is_hidden: id.index() % 2 == 0,
     });
     let extract = Extract {
         listings: vec![&listing],

@@ -19,7 +19,9 @@ pub struct Extractor<'a> {
     data_layout: &'a [u8],
     /// The different settings that the modules have, each as a module.
     pub settings: Vec<Vec<u8>>,
-    /// The names of the locals that several slices share.
+    /// What one slice defines for the others alone.
+    shared: HashSet<NodeId>,
+    /// The names of the locals among them.
     promoted: HashMap<NodeId, Vec<u8>>,
     /// For each module, the first root of the slice that has its other debug information.
     describers: HashMap<ModuleId, NodeId>,
@@ -75,6 +77,7 @@ impl<'a> Extractor<'a> {
                 .find(|layout| !layout.is_empty())
                 .unwrap_or_default(),
             settings,
+            shared: HashSet::default(),
             promoted: HashMap::default(),
             describers: HashMap::default(),
         };
@@ -87,31 +90,20 @@ impl<'a> Extractor<'a> {
             }
         }
         let members = slices.iter().flat_map(|slice| &slice.members);
-        let shared = members
-            .filter(|member| member.form == Form::Shared)
-            .map(|member| member.node);
-        extractor.promote(
-            shared
-                .filter(|node| graph.nodes[*node].global.is_local)
-                .collect(),
-        );
+        let shared = members.filter(|member| member.form == Form::Shared);
+        extractor.shared = shared.map(|member| member.node).collect();
+        extractor.promote();
         extractor
     }
 
-    fn promote(&mut self, mut locals: Vec<NodeId>) {
+    fn promote(&mut self) {
+        let mut locals = Vec::from_iter(self.shared.iter().copied());
+        locals.retain(|node| self.graph.nodes[*node].global.is_local);
         locals.sort_unstable();
         let mut counts: HashMap<Vec<u8>, usize> = HashMap::default();
         for id in locals {
             let node = &self.graph.nodes[id];
-            // Unlike a local name, a visible one must be a name in assembly as it is.
-            let letter = |byte: &u8| {
-                if byte.is_ascii_alphanumeric() {
-                    *byte
-                } else {
-                    b'_'
-                }
-            };
-            let mut name: Vec<u8> = stem(node.global.name).iter().map(letter).collect();
+            let mut name = assembly_name(stem(node.global.name));
             let source = Key::new("source")
                 .with(self.listings[&node.module].source_name)
                 .digest();
@@ -157,6 +149,7 @@ impl<'a> Extractor<'a> {
                 name,
                 form: member.form,
                 is_used,
+                is_hidden: self.shared.contains(&member.node),
             }
         };
         let is_described_here =
@@ -288,6 +281,15 @@ impl<'a> Extractor<'a> {
         }
         names
     }
+}
+
+/// Unlike a local name, a visible one must be a name in assembly as it is.
+pub(super) fn assembly_name(local: &[u8]) -> Vec<u8> {
+    let mut name = local.to_vec();
+    for byte in name.iter_mut().filter(|byte| !byte.is_ascii_alphanumeric()) {
+        *byte = b'_';
+    }
+    name
 }
 
 fn is_import(member: &Member) -> bool {

@@ -118,7 +118,7 @@ impl Engine {
             return Ok(Err(reason.into()));
         }
         if context.settings.lto.partitions.is_none()
-            && let Err(reason) = slices::check_worth(context.program)?
+            && let Err(reason) = slices::check_worth(context.program, false)?
         {
             return Ok(Err(reason));
         }

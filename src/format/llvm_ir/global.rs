@@ -51,7 +51,8 @@ pub struct Global<'a> {
     pub mentions: Vec<(GlobalId, Mention)>,
     /// The words of its inline assembly that could be symbols.
     pub assembly_words: Vec<&'a [u8]>,
-    pub(super) is_hidden: bool,
+    /// Those of the words `dso_local`, `hidden` and `protected` that it has, each with its space.
+    pub(super) visibility: &'a [u8],
     /// A function's calling convention and result.
     pub(super) before_name: &'a [u8],
     /// All that a declaration needs after the name, or for a variable after its linkage.
@@ -93,9 +94,11 @@ impl<'a> Global<'a> {
         if let Some((_, linkage)) = LINKAGES.iter().find(|(word, _)| take(text, word)) {
             self.linkage = *linkage;
         }
-        take(text, "dso_local");
-        self.is_hidden = take(text, "hidden");
-        take(text, "protected");
+        let start = *text;
+        for word in ["dso_local", "hidden", "protected"] {
+            take(text, word);
+        }
+        self.visibility = &start[..start.len() - text.len()];
         is_declaration
     }
 
@@ -194,6 +197,11 @@ impl<'a> Global<'a> {
         } else {
             None
         }
+    }
+
+    /// Whether it is a function without parameters or a result.
+    pub fn passes_nothing(&self) -> bool {
+        self.before_name.ends_with(b"void ") && self.declarator.starts_with(b"()")
     }
 
     /// About how many instructions it has. Data is far quicker to compile than code.

@@ -155,10 +155,17 @@ impl<'a> Listing<'a> {
         memmem::find(self.data_layout, b"-p3:32").is_some()
     }
 
+    /// An AMDGPU image is a shared object, whose symbols have a visibility. PTX has none.
+    fn is_for_shared_object(&self) -> bool {
+        self.triple.starts_with(b"target triple = \"amd")
+    }
+
+    pub fn has_named_metadata(&self, wanted: &[u8]) -> bool {
+        self.named_metadata.iter().any(|(name, _)| *name == wanted)
+    }
+
     pub fn has_debug_information(&self) -> bool {
-        self.named_metadata
-            .iter()
-            .any(|(name, _)| *name == metadata::COMPILE_UNITS)
+        self.has_named_metadata(metadata::COMPILE_UNITS)
     }
 
     /// Whether a function has an attribute that takes no value, such as `noinline`.

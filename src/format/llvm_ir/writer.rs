@@ -35,6 +35,8 @@ pub struct Member {
     pub form: Form,
     /// LLVM must keep it although nothing seems to use it.
     pub is_used: bool,
+    /// One slice defines it for the others alone.
+    pub is_hidden: bool,
 }
 
 pub struct Extract<'a> {
@@ -219,19 +221,15 @@ impl<'a> Writer<'a> {
         if is_function {
             out.extend(if is_declared { "declare " } else { "define " }.bytes());
             out.extend(linkage(global, member.form).bytes());
+            out.extend(self.visibility(member));
             self.copy(out, from, global.before_name);
             write_name(out, &member.name);
         } else {
             write_name(out, &member.name);
             out.extend(b" = ");
-            out.extend(
-                if is_declared {
-                    "external "
-                } else {
-                    linkage(global, member.form)
-                }
-                .bytes(),
-            );
+            out.extend(if is_declared { "external " } else { "" }.bytes());
+            out.extend(linkage(global, member.form).bytes());
+            out.extend(self.visibility(member));
         }
         self.copy(out, from, global.declarator);
         let (before_comdat, after_comdat) = without_comdat(global.properties);
@@ -243,6 +241,19 @@ impl<'a> Writer<'a> {
             out.extend(alignment(global.properties));
         }
         out.push(b'\n');
+    }
+
+    fn visibility(&self, member: &Member) -> &'a [u8] {
+        let global = self.extract.global(member);
+        let is_shared_object = self.extract.listings[member.listing].is_for_shared_object();
+        match (member.form, global.linkage) {
+            (Form::Private, _) | (Form::Exported, Linkage::Local) => b"",
+            (Form::Shared, _) => b"hidden ",
+            _ if is_shared_object && member.is_hidden => b"hidden ",
+            _ if is_shared_object => global.visibility,
+            (Form::Exported, Linkage::External) => b"dso_local ",
+            _ => b"",
+        }
     }
 
     /// Joins the modules' lists of one name, such as `[1 x T] [T { ... }]`.
@@ -385,13 +396,11 @@ fn linkage(global: &Global, form: Form) -> &'static str {
     match (form, global.linkage) {
         (Form::Private, _) | (Form::Exported, Linkage::Local) => "internal ",
         (Form::Value, _) => "available_externally ",
-        (Form::Declared, _) => "",
-        (Form::Shared, _) => "hidden ",
+        (Form::Declared | Form::Shared, _) => "",
         (Form::Exported, Linkage::Weak) => "weak ",
         (Form::Exported, Linkage::WeakOdr) => "weak_odr ",
         (Form::Exported, Linkage::Common) => "common ",
-        (Form::Exported, _) if global.is_hidden => "hidden ",
-        (Form::Exported, _) => "dso_local ",
+        (Form::Exported, _) => "",
     }
 }
 

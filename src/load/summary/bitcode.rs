@@ -105,10 +105,12 @@ fn traits(listing: &Listing, global: &llvm_ir::Global) -> Traits {
     // The OpenMP runtime is written to fold away in each kernel.
     let folds_away =
         openmp::is_runtime(global.name) || listing.has_attribute(global, "alwaysinline");
-    let stays = weight > LARGEST_INLINED || listing.has_attribute(global, "noinline");
+    let is_never_inlined = listing.has_attribute(global, "noinline");
+    let stays = weight > LARGEST_INLINED || is_never_inlined;
     Traits {
         weight,
         is_out_of_line: global.kind == Kind::Function && stays && !folds_away,
+        is_entry_of_table: is_never_inlined && global.passes_nothing(),
         is_alias: global.kind == Kind::Alias,
         is_shared_memory: global.address_space == SHARED_SPACE,
         is_constant: global.is_constant,

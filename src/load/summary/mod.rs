@@ -34,6 +34,9 @@ pub struct Traits {
     pub weight: usize,
     /// A function that is unlikely to be inlined.
     pub is_out_of_line: bool,
+    /// A function that is never inlined, and neither takes nor returns anything, as those that a
+    /// kernel chooses among. Its callers have nothing to tell the optimiser.
+    pub is_entry_of_table: bool,
     pub is_alias: bool,
     pub is_shared_memory: bool,
     pub is_constant: bool,

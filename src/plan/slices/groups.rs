@@ -1,7 +1,7 @@
 //! Decides which roots share a slice.
 
-use super::Grain;
 use super::batches::{Kernel, batches};
+use super::{Grain, Part};
 use crate::base::graph::{DisjointSets, reachable};
 use crate::base::ids::NodeId;
 use crate::format::SymbolKind;
@@ -41,6 +41,18 @@ pub struct Group {
     pub roots: Vec<NodeId>,
     pub merges: Vec<Merge>,
     pub is_open: bool,
+    pub part: Part,
+}
+
+impl Group {
+    pub fn new(roots: Vec<NodeId>) -> Self {
+        Self {
+            roots,
+            merges: Vec::new(),
+            is_open: false,
+            part: Part::Whole,
+        }
+    }
 }
 
 /// A prevailing definition in bitcode that the image has for its own sake.
@@ -106,21 +118,17 @@ pub fn form(graph: &Graph, grain: Grain) -> Vec<Group> {
         };
         if let Some(merges) = merges.remove(&set[0]) {
             groups.push(Group {
-                roots,
                 merges,
                 is_open: set[0] == OPEN,
+                ..Group::new(roots)
             });
         } else if first.kind == SymbolKind::Kernel {
             free.push(Kernel::new(graph, roots[0], &clusters[set[0]].reached));
         }
     }
     let wanted = grain.at_least.unwrap_or(0).saturating_sub(groups.len());
-    let group = |roots| Group {
-        roots,
-        merges: Vec::new(),
-        is_open: false,
-    };
-    groups.extend(batches(graph, &free, grain, wanted).into_iter().map(group));
+    let batches = batches(graph, &free, grain, wanted);
+    groups.extend(batches.into_iter().map(Group::new));
     groups
 }
 
@@ -213,7 +221,7 @@ fn openings(graph: &Graph) -> HashMap<NodeId, Merge> {
 }
 
 /// The definitions that only one slice may mention.
-fn unique_nodes(graph: &Graph) -> HashSet<NodeId> {
+pub fn unique_nodes(graph: &Graph) -> HashSet<NodeId> {
     let mut unique = HashSet::default();
     for (id, node) in NodeId::each(&graph.nodes).filter(|(_, node)| node.is_live && node.is_bitcode)
     {
@@ -260,34 +268,31 @@ fn merge_costly_copies(graph: &Graph, clusters: &[Cluster], merger: &mut Merger)
     for node in clusters.iter().flat_map(|cluster| &cluster.reached) {
         reachers[*node] += 1;
     }
-    let is_copied_whole =
-        |node: &NodeId| reachers[*node] > 1 && graph.nodes[*node].global.traits.is_out_of_line;
     for (number, cluster) in clusters.iter().enumerate() {
-        let shared: Vec<NodeId> = cluster
-            .reached
-            .iter()
-            .copied()
-            .filter(is_copied_whole)
-            .collect();
-        let callees = |node: &NodeId| {
-            let calls = graph.nodes[*node]
-                .edges
-                .iter()
-                .filter(|(_, usage)| *usage == Usage::Call);
-            calls.map(|(callee, _)| *callee)
-        };
-        let copied = weight(graph, &reachable(shared.iter().copied(), callees));
-        let own = weight(graph, &cluster.reached) - copied;
-        if copied > own.max(AFFORDABLE_COPIES) {
-            for node in shared {
-                merger.claim(
-                    number,
-                    Merge {
-                        node,
-                        cause: Cause::Costly,
-                    },
-                );
-            }
+        for node in costly_copies(graph, &cluster.reached, |node| reachers[node] > 1) {
+            let cause = Cause::Costly;
+            merger.claim(number, Merge { node, cause });
         }
     }
+}
+
+/// The functions among `reached` that others need too and never inline, if they are most of its code.
+pub fn costly_copies(
+    graph: &Graph,
+    reached: &[NodeId],
+    is_shared: impl Fn(NodeId) -> bool,
+) -> Vec<NodeId> {
+    let mut shared = reached.to_vec();
+    shared.retain(|node| is_shared(*node) && graph.nodes[*node].global.traits.is_out_of_line);
+    let callees = |node: &NodeId| {
+        let edges = graph.nodes[*node].edges.iter();
+        let calls = edges.filter(|(_, usage)| *usage == Usage::Call);
+        calls.map(|(callee, _)| *callee)
+    };
+    let copied = weight(graph, &reachable(shared.iter().copied(), callees));
+    let own = weight(graph, reached) - copied;
+    if copied <= own.max(AFFORDABLE_COPIES) {
+        shared.clear();
+    }
+    shared
 }

@@ -1,8 +1,8 @@
 //! Decides where each definition lives, and how every other slice sees it.
 
 use super::groups::{self, Group};
-use super::{Member, Slice};
-use crate::base::graph::{batch, reachable};
+use super::{Member, Part, Slice, cuts};
+use crate::base::graph::batch;
 use crate::base::ids::NodeId;
 use crate::format::llvm_ir::Form;
 use crate::format::{SymbolKind, openmp};
@@ -21,7 +21,9 @@ const DATA_WEIGHT: usize = 4_000;
 type Homes = HashMap<NodeId, usize>;
 
 pub fn fill(graph: &Graph, mut groups: Vec<Group>, null: &HashSet<&[u8]>) -> Vec<Slice> {
-    let homes = place(graph, &mut groups);
+    let leaves = groups.iter().filter(|group| is_leaf(group));
+    let cut: HashSet<NodeId> = leaves.flat_map(|leaf| leaf.roots.clone()).collect();
+    let homes = place(graph, &mut groups, &cut);
     let mut residents: Vec<Vec<NodeId>> = groups.iter().map(|group| group.roots.clone()).collect();
     for (id, node) in NodeId::each(&graph.nodes) {
         if let Some(home) = homes.get(&id)
@@ -33,11 +35,19 @@ pub fn fill(graph: &Graph, mut groups: Vec<Group>, null: &HashSet<&[u8]>) -> Vec
     let mut slices = Vec::new();
     for (number, (group, residents)) in groups.into_iter().zip(residents).enumerate() {
         let mut filler = Filler::new(graph, &homes, null, number);
+        if group.part == Part::Trunk {
+            filler.cut = Some(&cut);
+        }
         filler.add_with_references(&residents);
         slices.push(filler.into_slice(group));
     }
     share_imported(&homes, &mut slices);
+    share_memory_in_families(graph, &mut slices);
     slices
+}
+
+fn is_leaf(group: &Group) -> bool {
+    matches!(group.part, Part::Leaf { .. })
 }
 
 /// A variable that the image should have only if optimised code uses it. It has a slice to itself.
@@ -62,8 +72,22 @@ fn exposed_variables(graph: &Graph) -> HashSet<NodeId> {
         .collect()
 }
 
+/// The roots, and what any variable's initialiser names.
+fn needed_by_data(graph: &Graph) -> HashSet<NodeId> {
+    let mut needed = HashSet::default();
+    for (id, node) in NodeId::each(&graph.nodes).filter(|(_, node)| node.is_live) {
+        if node.is_root {
+            needed.insert(id);
+        }
+        if node.global.kind == SymbolKind::Variable {
+            needed.extend(graph.successors(id));
+        }
+    }
+    needed
+}
+
 /// Gives every root and every variable that cannot be copied a home, in a new group if need be.
-fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
+fn place(graph: &Graph, groups: &mut Vec<Group>, cut: &HashSet<NodeId>) -> Homes {
     let exposed = exposed_variables(graph);
     let needs_home = |id: &NodeId| {
         let (node, traits) = (&graph.nodes[*id], &graph.nodes[*id].global.traits);
@@ -72,7 +96,7 @@ fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
         }
         let is_only_read = !exposed.contains(id) && !traits.is_externally_initialised;
         let is_pure_value = is_only_read || (traits.is_constant && traits.has_unnamed_address);
-        // Each launch has shared memory of its own, and only one slice's code runs in it.
+        // Each launch has shared memory of its own, and only one family's code runs in it.
         let is_copyable =
             traits.is_shared_memory || (is_pure_value && traits.weight <= LARGEST_COPY);
         node.is_root || !is_copyable
@@ -84,21 +108,21 @@ fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
             group.roots.retain(|root| *root != variable);
             !group.roots.is_empty()
         });
-        groups.push(Group {
-            roots: vec![variable],
-            merges: Vec::new(),
-            is_open: false,
-        });
+        groups.push(Group::new(vec![variable]));
     }
     for (number, group) in groups.iter().enumerate() {
         homes.extend(group.roots.iter().map(|root| (*root, number)));
-        let reached = reachable(group.roots.iter().copied(), |node| graph.successors(*node));
+        let is_cut = |node| group.part == Part::Trunk && cut.contains(&node);
+        let reached = cuts::reach(graph, &group.roots, is_cut);
         for variable in reached.into_iter().filter(needs_home) {
             users.entry(variable).or_default().push(number);
         }
     }
     // The open slice has all the constructors. It can run them at link time only with what they touch.
     let open = groups.iter().position(|group| group.is_open);
+    // Optimisation may find that nothing calls a leaf, so nothing else may need its variables.
+    let needed = needed_by_data(graph);
+    let may_host = |group: usize, id| !is_leaf(&groups[group]) || !needed.contains(&id);
     let mut homeless = Vec::new();
     for (id, _) in
         NodeId::each(&graph.nodes).filter(|(id, node)| node.is_live && node.binding == *id)
@@ -107,7 +131,7 @@ fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
             continue;
         }
         match (users.get(&id).map_or(&[][..], Vec::as_slice), open) {
-            ([only], _) => homes.insert(id, *only),
+            ([only], _) if may_host(*only, id) => homes.insert(id, *only),
             (several, Some(open)) if several.contains(&open) => homes.insert(id, open),
             _ => {
                 homeless.push(id);
@@ -125,11 +149,7 @@ fn place(graph: &Graph, groups: &mut Vec<Group>) -> Homes {
     ) {
         let roots: Vec<NodeId> = set.into_iter().map(|variable| homeless[variable]).collect();
         homes.extend(roots.iter().map(|root| (*root, groups.len())));
-        groups.push(Group {
-            roots,
-            merges: Vec::new(),
-            is_open: false,
-        });
+        groups.push(Group::new(roots));
     }
     homes
 }
@@ -140,6 +160,8 @@ struct Filler<'a> {
     homes: &'a Homes,
     null: &'a HashSet<&'a [u8]>,
     number: usize,
+    /// For a trunk, the roots of all leaves.
+    cut: Option<&'a HashSet<NodeId>>,
     members: Vec<Member>,
     positions: HashMap<NodeId, usize>,
     /// The names that no bitcode defines, each of which is declared once.
@@ -154,6 +176,7 @@ impl<'a> Filler<'a> {
             homes,
             null,
             number,
+            cut: None,
             members: Vec::new(),
             positions: HashMap::default(),
             foreign: HashMap::default(),
@@ -224,6 +247,9 @@ impl<'a> Filler<'a> {
                 Form::Private
             };
         }
+        if self.cut.is_some_and(|cut| cut.contains(&id)) {
+            return Form::Declared;
+        }
         if node.global.kind == SymbolKind::Function {
             return Form::Private;
         }
@@ -251,6 +277,7 @@ impl<'a> Filler<'a> {
             members: self.members,
             bindings: self.bindings.into_iter().collect(),
             merges: group.merges,
+            part: group.part,
         }
     }
 }
@@ -266,6 +293,28 @@ fn share_imported(homes: &Homes, slices: &mut [Slice]) {
             if is_at_home && member.form == Form::Private && imported.contains(&member.node) {
                 member.form = Form::Shared;
             }
+        }
+    }
+}
+
+/// A variable in shared memory that several slices of a family use is one variable, which none of
+/// them may take for its own. The back end gives it one address in all.
+fn share_memory_in_families(graph: &Graph, slices: &mut [Slice]) {
+    let mut users: HashMap<(NodeId, NodeId), Vec<&mut Member>> = HashMap::default();
+    for slice in slices {
+        let Some(family) = slice.family() else {
+            continue;
+        };
+        for member in &mut slice.members {
+            let is_memory = graph.nodes[member.node].global.traits.is_shared_memory;
+            if is_memory && member.form == Form::Private {
+                users.entry((family, member.node)).or_default().push(member);
+            }
+        }
+    }
+    for members in users.into_values().filter(|members| members.len() > 1) {
+        for member in members {
+            member.form = Form::Shared;
         }
     }
 }

@@ -4,6 +4,7 @@
 //! whole program, so every fact about the whole is settled here. Where one is unknown, slices merge.
 
 mod batches;
+mod cuts;
 mod groups;
 mod homes;
 #[cfg(test)]
@@ -32,6 +33,29 @@ pub struct Slice {
     pub merges: Vec<Merge>,
     /// About how many instructions it has.
     pub weight: usize,
+    pub part: Part,
+}
+
+/// How a slice stands to the kernels that run its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// It has all that its kernels can run.
+    Whole,
+    /// Some of the functions that its kernels call are in leaves.
+    Trunk,
+    /// Its roots are functions of the trunk that has this first root.
+    Leaf { trunk: NodeId },
+}
+
+impl Slice {
+    /// The first root of its trunk, which may be the slice itself.
+    pub fn family(&self) -> Option<NodeId> {
+        match self.part {
+            Part::Whole => None,
+            Part::Trunk => Some(self.roots[0]),
+            Part::Leaf { trunk } => Some(trunk),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,9 +71,15 @@ pub struct Grain {
     pub at_least: Option<usize>,
     /// Each slice repeats the descriptions of its types, and has to be larger to pay.
     pub has_debug_information: bool,
+    /// Functions may be compiled apart from the kernels that call them.
+    pub divides_functions: bool,
 }
 
 /// `null` are the weak references that nothing defines.
 pub fn divide(graph: &Graph, grain: Grain, null: &HashSet<&[u8]>) -> Vec<Slice> {
-    homes::fill(graph, groups::form(graph, grain), null)
+    let mut groups = groups::form(graph, grain);
+    if grain.divides_functions {
+        cuts::cut(graph, &mut groups, grain);
+    }
+    homes::fill(graph, groups, null)
 }

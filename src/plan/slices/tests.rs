@@ -11,6 +11,7 @@ use foldhash::HashSet;
 const FINE: Grain = Grain {
     at_least: Some(1000),
     has_debug_information: false,
+    divides_functions: false,
 };
 
 struct Division {

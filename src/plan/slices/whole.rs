@@ -23,9 +23,17 @@ const ENOUGH: [(usize, usize); 2] = [(4, 12 << 10), (2, 48 << 10)];
 const SMALL_LIBRARIES: usize = 2 << 20;
 const LIBRARY_BYTES_PER_KERNEL_BYTE: usize = 16;
 const KERNELS_WORTH_ANY_LIBRARY: usize = 32;
+/// Objects of this many bytes have functions that are worth dividing, behind however few kernels.
+const ENOUGH_FOR_FUNCTIONS: usize = 256 << 10;
 
 /// Judges by sizes, before any module is summarised.
-pub fn check_worth(program: &Program) -> Result<Result<(), Undivided>> {
+pub fn check_worth(program: &Program, divides_functions: bool) -> Result<Result<(), Undivided>> {
+    let modules = program.bitcode().map(|(_, module)| module);
+    let objects = modules.filter(|module| !module.entry.is_optional());
+    let object_bytes: usize = objects.map(|module| module.bytes.len()).sum();
+    if divides_functions && object_bytes >= ENOUGH_FOR_FUNCTIONS {
+        return Ok(Ok(()));
+    }
     let (mut kernels, mut kernel_bytes, mut library_bytes) = (0, 0, 0);
     for (_, module) in program.bitcode() {
         let count = module.kernels()?.len();

@@ -2,6 +2,7 @@
 
 use super::ir::{IrModule, Linkage, Value};
 use crate::backend::llvm::Settings;
+use crate::backend::llvm::extract::assembly_name;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
 use crate::base::graph::reachable;
 use crate::format::{SHARED_LOCAL_MARK, openmp};
@@ -74,14 +75,13 @@ pub fn break_variable_cycles(module: IrModule, id: &str) {
             .filter(|global| global.is_variable())
     };
     let (mut seen, mut open, mut closing) = (HashSet::default(), HashSet::default(), Vec::new());
+    let mut is_closing = HashSet::default();
     for root in module.variables() {
         let mut path = Vec::from_iter(seen.insert(root).then(|| (root, mentioned(root))));
         while let Some((variable, rest)) = path.last_mut() {
             open.insert(*variable);
             match rest.next() {
-                Some(next) if open.contains(&next) && !closing.contains(&next) => {
-                    closing.push(next)
-                }
+                Some(next) if open.contains(&next) && is_closing.insert(next) => closing.push(next),
                 Some(next) => path.extend(seen.insert(next).then(|| (next, mentioned(next)))),
                 None => {
                     open.remove(variable);
@@ -104,15 +104,16 @@ pub fn break_variable_cycles(module: IrModule, id: &str) {
 
 /// `suffix` must be unique in the link.
 fn make_visible(local: Value, suffix: &str) {
-    let letter = |byte: u8| {
-        if byte.is_ascii_alphanumeric() {
-            byte as char
-        } else {
-            '_'
-        }
-    };
-    let name: String = local.name().into_iter().map(letter).collect();
-    local.rename(format!("_{name}{SHARED_LOCAL_MARK}{suffix}").as_bytes());
+    let name = assembly_name(&local.name());
+    local.rename(
+        &[
+            b"_",
+            &name[..],
+            SHARED_LOCAL_MARK.as_bytes(),
+            suffix.as_bytes(),
+        ]
+        .concat(),
+    );
     local.set_linkage(Linkage::EXTERNAL);
 }
 
