@@ -94,13 +94,14 @@ pub struct Remarks {
 impl Remarks {
     pub fn read<'a>(program: &Program, lines: impl IntoIterator<Item = &'a str>) -> Self {
         let mut remarks = Self::default();
+        let mut seen = foldhash::HashSet::default();
         for line in lines.into_iter().filter(|line| !line.trim().is_empty()) {
             let Some(text) = warning_in(line) else {
                 remarks.information.push(readable(program, line));
                 continue;
             };
             let warning = Diagnostic::new(readable(program, &text));
-            if !remarks.warnings.contains(&warning) {
+            if seen.insert(warning.clone()) {
                 remarks.warnings.push(warning);
             }
         }

@@ -1,10 +1,26 @@
 //! Undefined symbols: who wants one, and where it almost is.
 
 use super::messages::PLACES_SHOWN;
-use crate::base::error::{Diagnostic, list};
+use crate::base::error::{Diagnostic, ERRORS_SHOWN, list};
 use crate::format::{FileKind, Symbol, demangle, host};
 use crate::load::Entry;
 use crate::resolve::Program;
+
+/// Each explanation searches the whole link, so only those that will be shown get one.
+pub fn all_undefined<'a>(
+    program: &Program,
+    names: impl IntoIterator<Item = &'a [u8]>,
+) -> Vec<Diagnostic> {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(ERRORS_SHOWN);
+    let mut problems: Vec<_> = shown.map(|name| undefined(program, name)).collect();
+    problems.extend(names.map(unexplained));
+    problems
+}
+
+fn unexplained(name: &[u8]) -> Diagnostic {
+    Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)))
+}
 
 pub fn undefined(program: &Program, name: &[u8]) -> Diagnostic {
     let referrers: Vec<_> = program
@@ -12,7 +28,7 @@ pub fn undefined(program: &Program, name: &[u8]) -> Diagnostic {
         .filter(|(_, module)| module.symbol(name).is_some())
         .map(|(_, module)| module.name())
         .collect();
-    let problem = Diagnostic::new(format_args!("undefined symbol: {}", demangle(name)));
+    let problem = unexplained(name);
     let problem = match referrers[..] {
         [] if program.chosen().any(|(_, module)| module.lacks_symbols()) => {
             let name = String::from_utf8_lossy(name);

@@ -51,15 +51,14 @@ impl Error {
     }
 
     pub fn print(self) {
-        const LIMIT: usize = 20;
         let diagnostics = self.diagnostics();
-        for diagnostic in diagnostics.iter().take(LIMIT) {
+        for diagnostic in diagnostics.iter().take(ERRORS_SHOWN) {
             say(format_args!("offload-link: error: {diagnostic}"));
         }
-        if diagnostics.len() > LIMIT {
+        if diagnostics.len() > ERRORS_SHOWN {
             say(format_args!(
                 "offload-link: and {} more errors",
-                diagnostics.len() - LIMIT
+                diagnostics.len() - ERRORS_SHOWN
             ));
         }
     }
@@ -74,7 +73,10 @@ impl Error {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Further errors are only counted, so explaining them is wasted.
+pub const ERRORS_SHOWN: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     pub message: String,
     pub notes: Vec<String>,

@@ -2,8 +2,8 @@
 
 use super::pieces::Piece;
 use crate::backend::messages::{PLACES_SHOWN, quoted, readable, readable_lines};
-use crate::backend::undefined::undefined;
-use crate::base::error::{Diagnostic, Error};
+use crate::backend::undefined::all_undefined;
+use crate::base::error::{Diagnostic, ERRORS_SHOWN, Error};
 use crate::base::graph::{reachable, shortest_path};
 use crate::base::target::Target;
 use crate::exec::Failed;
@@ -11,7 +11,7 @@ use crate::exec::tools::cuda::{Toolkit, version_name};
 use crate::format::cubin::{Cubin, Graph, Node, Space};
 use crate::format::{SymbolKind, demangle};
 use crate::resolve::Program;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 const VARIABLES_SHOWN: usize = 8;
 
@@ -28,18 +28,32 @@ struct Linked<'a> {
 pub fn explain(program: &Program, toolkit: &Toolkit, pieces: &[Piece], failed: &Failed) -> Error {
     let linked = Linked::new(program, pieces);
     let mut problems: Vec<Diagnostic> = Vec::new();
+    let (mut missing, mut seen) = (Vec::new(), HashSet::default());
     for line in failed
         .messages
         .lines()
         .filter_map(|line| line.strip_prefix("nvlink error"))
     {
         let line = line.trim_start_matches([' ', ':']);
-        let problem = linked.explain(line);
+        if line.contains("Undefined reference")
+            && let Some(name) = quoted(line).next()
+        {
+            missing.push(name.as_bytes());
+            continue;
+        }
+        let mut problem = None;
+        if problems.len() < ERRORS_SHOWN {
+            problem = linked.explain(line);
+        }
         let problem = problem.unwrap_or_else(|| Diagnostic::new(readable(program, line)));
-        if !problems.contains(&problem) {
+        if seen.insert(problem.clone()) {
             problems.push(problem);
         }
     }
+    // nvlink repeats a name for each file that refers to it.
+    let mut names = HashSet::default();
+    missing.retain(|name| names.insert(*name));
+    problems.extend(all_undefined(program, missing));
     if failed.messages.contains("cannot link accelerated arch") {
         problems.extend(specific_builds(program));
     }
@@ -159,7 +173,6 @@ impl<'a> Linked<'a> {
         let names: Vec<&str> = quoted(line).collect();
         let says = |words: &str| line.contains(words);
         Some(match names[..] {
-            [name, ..] if says("Undefined reference") => undefined(self.program, name.as_bytes()),
             [name, ..] if says("Prototype doesn't match") => {
                 self.both_sides("prototypes", name, |node| node.prototype.map(prototype))
             }

@@ -1,6 +1,6 @@
 //! SPIR-V: spirv-link links the chosen modules, and spirv-val checks the result.
 
-use super::undefined::undefined;
+use super::undefined::all_undefined;
 use super::{Backend, Context, Findings, Image, Linker, Outcome, Product, Requirement, messages};
 use crate::base::digest::Key;
 use crate::base::error::{Error, InputContext, Result, fail};
@@ -115,12 +115,7 @@ fn explain(context: Context, failed: &Failed) -> Error {
             .report(messages::readable_lines(program, &failed.messages))
             .into();
     }
-    Error::Reported(
-        missing
-            .into_iter()
-            .map(|name| undefined(program, name))
-            .collect(),
-    )
+    Error::Reported(all_undefined(program, missing))
 }
 
 /// A module with nothing in it, since spirv-link wants at least one input.

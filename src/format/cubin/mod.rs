@@ -11,12 +11,15 @@ pub use patch::{cut_names, give_way, rebind, rename};
 
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol};
-use super::{Binding, Parsed, Symbol};
+use super::{Binding, Parsed, Symbol, malformed};
 use crate::base::target::{Sm, SmVariant};
 use object::LittleEndian as Le;
-use object::read::elf::{FileHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader, Sym};
 
 pub const MACHINE: u16 = 190;
+
+/// nvlink 13.0 writes padding byte by byte, so a damaged alignment would keep it busy for hours.
+const LARGEST_ALIGNMENT: u64 = 16 << 20;
 
 /// References that ptxas adds to every object from sm_90 on, for nvlink and the driver alone.
 fn is_placeholder(name: &[u8]) -> bool {
@@ -49,9 +52,14 @@ pub struct Provenance {
 
 impl<'a> Cubin<'a> {
     pub fn parse(bytes: &'a [u8]) -> Parsed<Self> {
-        Ok(Self {
-            elf: Elf::parse(bytes)?,
-        })
+        let elf = Elf::parse(bytes)?;
+        for section in elf.table.iter() {
+            let alignment = section.sh_addralign(Le);
+            if alignment > LARGEST_ALIGNMENT {
+                return malformed(format!("a section asks for an alignment of {alignment}"));
+            }
+        }
+        Ok(Self { elf })
     }
 
     pub fn sm(&self) -> Sm {

@@ -1,20 +1,21 @@
 //! Answers the questions that users ask of a link.
 
+mod dependencies;
 mod reproduce;
 
+pub use dependencies::dependencies;
 pub use reproduce::reproduce;
 
 use super::outputs;
 use crate::base::error::{Result, check_printed, print, say};
 use crate::base::ids::ModuleId;
-use crate::exec::{Files, output};
+use crate::exec::output;
 use crate::format::{self, demangle};
 use crate::link::options::Options;
 use crate::load::{Location, search};
 use crate::resolve::{Fate, Program, Reason};
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The reports that need no image, and so also help when the link fails.
 pub fn on_program(program: &Program, options: &Options) -> Result<()> {
@@ -171,43 +172,4 @@ pub fn map(program: &Program, options: &Options, image: &[u8]) -> Result<()> {
         output::PLAIN,
         text.as_bytes(),
     )
-}
-
-/// A rule for make and ninja, with an empty one for each input so that removing it breaks nothing.
-pub fn dependencies(options: &Options, outputs: &[PathBuf], files: &Files) -> Result<()> {
-    let Some(destination) = &options.reports.dependency_file else {
-        return Ok(());
-    };
-    let escape = |path: &Path| {
-        let escaped = |byte: &u8| match byte {
-            b' ' | b'#' | b':' => vec![b'\\', *byte],
-            b'$' => b"$$".to_vec(),
-            _ => vec![*byte],
-        };
-        path.as_os_str()
-            .as_bytes()
-            .iter()
-            .flat_map(escaped)
-            .collect::<Vec<u8>>()
-    };
-    let inputs: Vec<Vec<u8>> = files
-        .all()
-        .iter()
-        .filter(|file| file.stamp.is_some())
-        .map(|file| escape(file.path))
-        .collect();
-    let mut text = outputs
-        .iter()
-        .map(|output| escape(output))
-        .collect::<Vec<_>>()
-        .join(&b' ');
-    text.push(b':');
-    inputs
-        .iter()
-        .for_each(|input| text.extend([b" \\\n ", &input[..]].concat()));
-    text.push(b'\n');
-    inputs
-        .iter()
-        .for_each(|input| text.extend([b"\n", &input[..], b":\n"].concat()));
-    output::write(destination, output::PLAIN, &text)
 }
