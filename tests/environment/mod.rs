@@ -60,6 +60,10 @@ fn has(need: &str) -> bool {
         "pocl" => path_under("POCL_PATH", "lib/libOpenCL.so.1").is_some(),
         "sccache" => path_under("SCCACHE", "").is_some(),
         "gpu" => PathBuf::from("/dev/nvidiactl").exists(),
+        "mount-namespaces" => {
+            let unshared = Command::new("unshare").args(["--mount", "true"]).output();
+            unshared.is_ok_and(|output| output.status.success())
+        }
         "root" => offload_link::exec::user_id() == 0,
         other => suits(other).unwrap_or_else(|| which::which(other).is_ok()),
     }
@@ -72,7 +76,7 @@ pub fn trial(
     test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
 ) -> Trial {
     let is_required = |need: &&str| {
-        !matches!(*need, "gpu" | "root")
+        !matches!(*need, "gpu" | "root" | "mount-namespaces")
             && suits(need).is_none()
             && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some()
     };

@@ -22,7 +22,7 @@ pub enum NvlinkOption {
     Unknown,
     Flag,
     Value,
-    /// Its value is a file, by nvlink's help.
+    /// Its value is a file, by its name or by nvlink's help.
     File,
 }
 
@@ -91,7 +91,7 @@ impl Toolkit {
                 let mut words = line.split([' ', '(', ')']);
                 line.starts_with("--") && line.contains(" <file") && words.any(|word| word == name)
             };
-            if help.lines().any(is_about_file) {
+            if name.ends_with("-file") || help.lines().any(is_about_file) {
                 return NvlinkOption::File;
             }
             return NvlinkOption::Value;

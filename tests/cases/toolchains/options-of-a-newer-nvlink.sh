@@ -7,7 +7,7 @@ link -v -dlto --nvvm-latest entry.o -L"$CUDA_LIB" -lcudadevrt
 want_ok; want_defined entry; want grep -q 'nvlink .*--nvvm-latest' log
 attempt "$SETUP/cuda/bin/nvcc" -arch=$ARCH -v2 -dlink entry.o -o out; want_ok
 link --nvvm-lastest entry.o; want_failure; want_named "unknown option" --nvvm-lastest
-module main.ptx <<<'.visible .entry entry() { ret; }'
+module main.ptx <<<'.func callee() { ret; } .visible .entry entry() { call callee; ret; }'
 link --cuda-path="$OLD_CUDA_PATH" --nvvm-latest main.ptx; want_failure; want_named "unknown option"
 # nvlink's help leaves this one out. Its value is no input, and a path counts from our directory.
 link --dot-file graph.dot main.ptx; want_ok; want grep -q entry graph.dot
