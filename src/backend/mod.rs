@@ -4,15 +4,16 @@ mod amdgpu;
 mod explain;
 mod image;
 pub mod llvm;
+mod loader;
 mod messages;
 pub mod nvidia;
 mod settings;
-mod spirv;
+pub mod spirv;
 mod undefined;
 
 pub use image::{Findings, Image, Requirement};
+pub use loader::{Device, Loader, Refusal, Verdict};
 pub use messages::Remarks;
-pub use nvidia::device::{Client as Loader, Verdict};
 pub use nvidia::fatbinary::bundle;
 pub use nvidia::registration::write as write_registration;
 pub use settings::{Emit, Forwarded, Settings, UnknownOption};
@@ -78,8 +79,8 @@ pub trait Backend: Sync {
     /// What can be told of an image without a GPU.
     fn check<'a>(&self, image: Image<'a>, _: &ToolPaths, _: &Executor) -> Result<Findings<'a>>;
 
-    /// What loads an image on a GPU. Unless told to `insist`, there is none where there is no GPU.
-    fn loader(&self, _insist: bool, _limit: Option<Duration>) -> Option<Loader> {
+    /// What loads an image on a device. Unless told to `insist`, there is one only if that is cheap.
+    fn loader(&self, _insist: bool, _limit: Option<Duration>) -> Option<Box<dyn Loader>> {
         None
     }
 

@@ -1,6 +1,6 @@
 //! Decides what we are being run as: a device linker, a host linker, a command, or a helper of our own.
 
-use crate::backend::{llvm, nvidia};
+use crate::backend::{llvm, nvidia, spirv};
 use crate::base::error::{Diagnostic, Error, Result, fail, print};
 use crate::base::target::{Target, Vendor};
 use crate::base::timeline;
@@ -40,6 +40,7 @@ pub fn run(program: &Path, arguments: &[OsString]) -> Result<u8> {
         Some(nvidia::device::holder::COMMAND) => {
             nvidia::device::holder::serve(&arguments[1..]).map(|()| 0)
         }
+        Some(spirv::device::COMMAND) => spirv::device::serve().map(|()| 0),
         _ if name == commands::LINKER_WRAPPER => {
             Err(commands::pass_to_linker_wrapper(program, arguments))
         }

@@ -2,7 +2,7 @@
 
 use super::contested;
 use super::options::{Options, Validation};
-use crate::backend::{self, Backend, Context, Image, Loader, Verdict};
+use crate::backend::{self, Backend, Context, Image, Loader, Refusal};
 use crate::base::error::{Diagnostic, Error, Result, fail};
 use crate::base::target::Target;
 use crate::base::timeline;
@@ -13,7 +13,7 @@ pub struct Validator<'a> {
     backend: Box<dyn Backend>,
     options: &'a Options,
     executor: &'a Executor<'a>,
-    loader: Option<Loader>,
+    loader: Option<Box<dyn Loader>>,
 }
 
 impl<'a> Validator<'a> {
@@ -27,7 +27,7 @@ impl<'a> Validator<'a> {
         }
         if insists && loader.is_none() {
             return fail(format_args!(
-                "--validate=device: only NVIDIA images can be loaded, and this is for {target}"
+                "--validate=device: images for {target} cannot be loaded"
             ));
         }
         if insists && !is_loadable {
@@ -72,17 +72,15 @@ impl<'a> Validator<'a> {
         let Some(loader) = &mut self.loader else {
             return Ok(None);
         };
-        match timeline::time("device validation", || {
-            loader.check(bytes, &self.executor.cache)
-        }) {
-            Verdict::Loads { gpu, .. } => Ok(Some(gpu)),
-            Verdict::Faulty { reason, notes } => {
+        match timeline::time("device validation", || loader.check(bytes, self.executor))? {
+            Ok(device) => Ok(Some(device.name)),
+            Err(Refusal::Faulty { reason, notes }) => {
                 Diagnostic::new(format_args!("{name} does not load: {reason}"))
                     .notes(notes)
                     .fail()
             }
-            Verdict::Unavailable(_) if validation == Validation::Auto => Ok(None),
-            Verdict::Unavailable(reason) => fail(format_args!(
+            Err(Refusal::Unavailable(_)) if validation == Validation::Auto => Ok(None),
+            Err(Refusal::Unavailable(reason)) => fail(format_args!(
                 "--validate=device cannot check {name}: {reason}"
             )),
         }

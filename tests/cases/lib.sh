@@ -45,6 +45,16 @@ archive() { llvm-ar qcs "$@"; }
 module() { { printf '.version 7.8\n.target %s\n.address_size 64\n' $ARCH; cat; } | put "$1"; }
 # Source code that is large enough to be divided: busy COUNT STEPS TEMPLATE.
 busy() { python3 "$TESTDATA/busy.py" "$@"; }
+# Puts a stand-in driver first in LD_LIBRARY_PATH: stand_in_driver DIRECTORY [-DMACRO...].
+stand_in_driver() {
+  mkdir -p "$1" && gcc -shared -fPIC "${@:2}" "$TESTDATA/faulty-driver.c" -o "$1/libcuda.so.1"
+  export LD_LIBRARY_PATH=$WORK/$1 DRIVER_LOG=$WORK/contexts; unset CUDA_VISIBLE_DEVICES
+}
+# Makes PoCL the only OpenCL.
+use_pocl() {
+  mkdir opencl && ln -s "$POCL_PATH/lib/libOpenCL.so.1" opencl/
+  export LD_LIBRARY_PATH=$WORK/opencl OCL_ICD_VENDORS=$POCL_PATH/etc/OpenCL/vendors POCL_CACHE_DIR=$WORK/pocl
+}
 # Writes ./setup, and links in $CUDA_LIB what a host link needs.
 set_up() { "$LINKER" setup "${SETUP:=$WORK/setup}" --arch $ARCH >/dev/null && CUDA_LIB=$SETUP/cuda/lib64; }
 

@@ -157,7 +157,10 @@ fn object(bytes: &[u8]) {
                 .for_each(|symbol| drop(demangle(symbol.name)));
             match build.format {
                 Format::Cubin => {
-                    drop(Cubin::parse(&code).map(|cubin| (cubin.graph(), cubin.provenance())));
+                    if let Ok(cubin) = Cubin::parse(&code) {
+                        drop((cubin.graph(), cubin.provenance(), cubin.managed_variables()));
+                        drop(cubin.parameter_sizes(b"_Z5entryPi"));
+                    }
                     drop((
                         cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
@@ -165,6 +168,7 @@ fn object(bytes: &[u8]) {
                         cubin::rename(&code, |name| name.repeat(2)),
                     ));
                 }
+                Format::Spirv => drop(format::spirv::parameters(&code, b"entry")),
                 Format::AmdgpuObject => {
                     drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file)))
                 }

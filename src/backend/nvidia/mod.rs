@@ -68,8 +68,11 @@ impl Backend for Nvidia {
         check::check(image, self.0, paths)
     }
 
-    fn loader(&self, insist: bool, limit: Option<Duration>) -> Option<Loader> {
-        (insist || device::may_be_present()).then(|| Loader::new(self.0, insist, limit))
+    fn loader(&self, insist: bool, limit: Option<Duration>) -> Option<Box<dyn Loader>> {
+        if !insist && !device::may_be_present() {
+            return None;
+        }
+        Some(Box::new(device::Client::new(self.0, insist, limit)))
     }
 
     fn remarks(&self, program: &Program, product: &Product) -> Remarks {

@@ -1,7 +1,12 @@
 //! SPIR-V: spirv-link links the chosen modules, and spirv-val checks the result.
 
+pub mod device;
+pub mod opencl;
+
 use super::undefined::all_undefined;
-use super::{Backend, Context, Findings, Image, Linker, Outcome, Product, Requirement, messages};
+use super::{
+    Backend, Context, Findings, Image, Linker, Loader, Outcome, Product, Requirement, messages,
+};
 use crate::base::digest::Key;
 use crate::base::error::{Error, InputContext, Result, fail};
 use crate::base::target::Target;
@@ -10,6 +15,7 @@ use crate::exec::tools::{Tool, ToolPaths, spirv_tool};
 use crate::exec::{Executor, Failed, Job};
 use crate::format::{Binding, Format};
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 const IMAGE: &str = "image.spv";
 
@@ -53,6 +59,11 @@ impl Backend for Spirv {
         let failed = executor.attempt(&job)?.err();
         let problems = failed.map(|failed| failed.report(failed.messages.lines()));
         Ok(Findings::new(&symbols, Vec::from_iter(problems)))
+    }
+
+    /// A driver compiles the whole module to load it, which takes far longer than the link.
+    fn loader(&self, insist: bool, _: Option<Duration>) -> Option<Box<dyn Loader>> {
+        insist.then(|| Box::new(device::OpenCl) as _)
     }
 }
 

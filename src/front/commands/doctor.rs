@@ -5,7 +5,7 @@ use crate::backend::nvidia::device::cuda::Driver;
 use crate::base::error::{Error, Result, list, print};
 use crate::exec::Session;
 use crate::exec::cache::Store;
-use crate::exec::tools::cuda::Toolkit;
+use crate::exec::tools::cuda::{Toolkit, version_name};
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::spirv_tool;
 use crate::link::options::Options;
@@ -127,11 +127,7 @@ fn show_gpus() {
         Ok((driver, gpus)) => {
             line(
                 "driver",
-                format_args!(
-                    "for CUDA {}.{}",
-                    driver.version / 1000,
-                    driver.version % 1000 / 10
-                ),
+                format_args!("for {}", version_name(driver.version)),
             );
             for gpu in gpus {
                 let mode = if gpu.is_exclusive {

@@ -5,4 +5,4 @@ ld.lld -shared spare.o -o good; invoke validate good; want_success
 ld.lld -shared open.o -o open; invoke validate open; want_failure; want_named "undefined symbol in the image: helper"
 llvm-objcopy -R .note spare.o bare.o; invoke bare.o; want_failure; want_named "kernel spare has no metadata"
 llvm-objcopy --redefine-sym spare.kd=other spare.o lost.o; invoke lost.o; want_failure; want_named "no descriptor"
-invoke --validate=device spare.o; want_failure; want_named "only NVIDIA"
+invoke --validate=device spare.o; want_failure; want_named "cannot be loaded"

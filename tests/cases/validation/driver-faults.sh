@@ -1,6 +1,5 @@
 # With a stand-in driver: links share one holder, which leaves soon, and survives nothing that it should not.
-gcc -shared -fPIC "$TESTDATA/faulty-driver.c" -o libcuda.so.1; ln -s libcuda.so.1 libcuda.so
-export LD_LIBRARY_PATH=$WORK DRIVER_LOG=$WORK/contexts; unset CUDA_VISIBLE_DEVICES
+stand_in_driver driver
 for name in good unloadable crashing hanging no_room; do module $name.ptx <<<".visible .entry $name() { ret; }"; done
 holder() { tr -d ' ' <run/*/holder-*.pid; }
 # A holder that kept our pipe would make this wait.

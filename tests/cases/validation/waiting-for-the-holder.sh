@@ -1,7 +1,6 @@
 # With a stand-in driver: time in the queue is not held against a link, and no link signals a recorded process.
 # shellcheck shell=bash
-gcc -shared -fPIC "$TESTDATA/faulty-driver.c" -o libcuda.so.1; ln -s libcuda.so.1 libcuda.so
-export LD_LIBRARY_PATH=$WORK DRIVER_LOG=$WORK/contexts; unset CUDA_VISIBLE_DEVICES
+stand_in_driver driver
 for name in slow hanging; do module $name.ptx <<<".visible .entry $name() { ret; }"; ptxas -c -arch "$ARCH" $name.ptx -o $name.cubin; done
 holder() { tail -n 1 contexts; }
 

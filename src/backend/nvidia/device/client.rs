@@ -1,9 +1,11 @@
 //! A link's side of device validation.
 
 use super::connection::Connection;
-use super::{Request, Verdict, view};
+use super::{Refusal, Request, Verdict, view};
+use crate::backend::Loader;
+use crate::base::error::Result;
 use crate::base::target::Sm;
-use crate::exec::cache::Cache;
+use crate::exec::Executor;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -32,35 +34,6 @@ impl Client {
         }
     }
 
-    pub fn warm_up(&mut self) {
-        if self.connection.is_none()
-            && let Ok(mut connection) = Connection::shared()
-        {
-            connection.warm_up(&self.request);
-            self.connection = Some(connection);
-        }
-    }
-
-    /// A good verdict is remembered by image, GPU and driver, where the system tells the last two.
-    pub fn check(&mut self, image: &[u8], cache: &Cache) -> Verdict {
-        let key = hardware().and_then(|hardware| {
-            cache.key("verdict", |key| {
-                key.with(view().digest()).with(hardware).with(image)
-            })
-        });
-        if let Some(verdict) = cache
-            .get(key)
-            .and_then(|parts| serde_json::from_slice(parts.first()?).ok())
-        {
-            return verdict;
-        }
-        let verdict = self.ask(image);
-        if let (Verdict::Loads { .. }, Ok(text)) = (&verdict, serde_json::to_vec(&verdict)) {
-            cache.put(key, &[text]);
-        }
-        verdict
-    }
-
     /// With an empty image, only asks whether a GPU could run one.
     pub fn ask(&mut self, image: &[u8]) -> Verdict {
         // The shared holder may be just leaving, or have been killed, or have died of another's image.
@@ -74,7 +47,8 @@ impl Client {
             }
         }
         self.ask_alone(image).unwrap_or_else(|error| {
-            Verdict::Unavailable(format!("cannot start a process to load it: {error}"))
+            let reason = format!("cannot start a process to load it: {error}");
+            Err(Refusal::Unavailable(reason))
         })
     }
 
@@ -84,11 +58,11 @@ impl Client {
         let _ = turn.lock();
         let (mut connection, mut child) = Connection::private()?;
         let answer = match connection.ask(&self.request, b"") {
-            Ok(Verdict::Loads { .. }) => connection.ask(&self.request, image).ok(),
+            Ok(Ok(_)) => connection.ask(&self.request, image).ok(),
             Ok(other) => Some(other),
-            Err(_) => Some(Verdict::Unavailable(
+            Err(_) => Some(Err(Refusal::Unavailable(
                 "the CUDA driver crashed or hung while starting".into(),
-            )),
+            ))),
         };
         let _ = child.kill();
         // One that had crashed keeps the status of its crash.
@@ -97,14 +71,46 @@ impl Client {
             .is_ok_and(|status| status.signal() == Some(libc::SIGKILL));
         Ok(match answer {
             Some(verdict) => verdict,
-            None if was_killed => {
-                Verdict::Unavailable("the process that loaded it hung or was killed".into())
-            }
-            None => Verdict::Faulty {
+            None if was_killed => Err(Refusal::Unavailable(
+                "the process that loaded it hung or was killed".into(),
+            )),
+            None => Err(Refusal::Faulty {
                 reason: "the CUDA driver crashed on it".into(),
                 notes: Vec::new(),
-            },
+            }),
         })
+    }
+}
+
+impl Loader for Client {
+    fn warm_up(&mut self) {
+        if self.connection.is_none()
+            && let Ok(mut connection) = Connection::shared()
+        {
+            connection.warm_up(&self.request);
+            self.connection = Some(connection);
+        }
+    }
+
+    /// A good verdict is remembered by image, GPU and driver, where the system tells the last two.
+    fn check(&mut self, image: &[u8], executor: &Executor) -> Result<Verdict> {
+        let cache = &executor.cache;
+        let key = hardware().and_then(|hardware| {
+            cache.key("verdict", |key| {
+                key.with(view().digest()).with(hardware).with(image)
+            })
+        });
+        if let Some(verdict) = cache
+            .get(key)
+            .and_then(|parts| serde_json::from_slice(parts.first()?).ok())
+        {
+            return Ok(verdict);
+        }
+        let verdict = self.ask(image);
+        if let (Ok(_), Ok(text)) = (&verdict, serde_json::to_vec(&verdict)) {
+            cache.put(key, &[text]);
+        }
+        Ok(verdict)
     }
 }
 

@@ -108,7 +108,7 @@ impl Connection {
 
     fn exchange(&mut self, request: &[u8], image: &[u8]) -> io::Result<Verdict> {
         if std::mem::take(&mut self.is_warming_up) {
-            self.verdict()?;
+            let _unneeded = self.verdict()?;
         }
         self.send(request, image)?;
         self.verdict()

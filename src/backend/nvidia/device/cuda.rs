@@ -1,14 +1,20 @@
 //! The few calls of the CUDA driver that we make.
 //!
-//! cudarc finds the library and names the types. Its own functions panic on an old driver and
-//! return a closed enum that a new driver can overstep, so each call is looked up here.
+//! They are those of R525, the first driver for CUDA 12. A newer one is used only if it is there.
 
+use super::library::DRIVER;
 use crate::base::error::list;
-use crate::base::target::{Sm, SmVariant};
-use cudarc::driver::sys::{self, CUcontext, CUdevice_attribute as Attribute, CUfunction, CUmodule};
+use crate::base::target::Sm;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::fmt;
 use std::ptr::null_mut;
+
+// From cuda.h.
+const COMPUTE_MODE: i32 = 20;
+const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+
+type Handle = *mut c_void;
 
 /// A result code other than success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,22 +24,24 @@ type Result<T, E = Failure> = std::result::Result<T, E>;
 
 macro_rules! cuda {
     ($name:literal $(, $argument:expr => $type:ty)*) => {{
-        // SAFETY: `Driver::open` has found the library, the signature is that of cuda.h, and each
-        // pointer is to memory that lives through the call.
-        match unsafe {
-            sys::culib().get::<unsafe extern "C" fn($($type),*) -> i32>($name).map(|call| call($($argument),*))
-        } {
-            Ok(0) => Ok(()),
-            Ok(code) => Err(Failure(code)),
-            Err(_) => Err(Failure::MISSING_FUNCTION),
-        }
+        let library = DRIVER.as_ref().ok().map(|(library, _)| library);
+        // SAFETY: the signature is that of cuda.h, and each pointer is to memory that lives through
+        // the call.
+        let status = library.and_then(|library| unsafe {
+            let function = library.get::<unsafe extern "C" fn($($type),*) -> i32>($name).ok()?;
+            Some(function($($argument),*))
+        });
+        status.map_or(Err(Failure::MISSING_FUNCTION), Failure::unless_success)
     }};
 }
 
 impl Failure {
     const MISSING_FUNCTION: Self = Self(-1);
-    const STUB_LIBRARY: Self = Self(34);
     pub const NOT_FOUND: Self = Self(500);
+
+    fn unless_success(code: i32) -> Result<()> {
+        if code == 0 { Ok(()) } else { Err(Self(code)) }
+    }
 
     /// An invalid image or a missing symbol, as opposed to the state of the GPU.
     pub fn is_about_image(self) -> bool {
@@ -49,9 +57,6 @@ impl fmt::Display for Failure {
             cuda!("cuGetErrorName", self.0 => i32, &mut name => *mut *const c_char),
         ) {
             (Self::MISSING_FUNCTION, _) => f.write_str("a function that this driver lacks"),
-            (Self::STUB_LIBRARY, _) => f.write_str(
-                "libcuda is a toolkit's stub; take its directory out of LD_LIBRARY_PATH",
-            ),
             // SAFETY: the driver returns a static C string.
             (_, Ok(())) if !name.is_null() => {
                 f.write_str(&unsafe { CStr::from_ptr(name) }.to_string_lossy())
@@ -63,13 +68,15 @@ impl fmt::Display for Failure {
 
 #[derive(Clone, Copy)]
 pub struct Driver {
-    /// 13000 is CUDA 13.0.
+    /// 130 is CUDA 13.0.
     pub version: u32,
 }
 
 #[derive(Clone)]
 pub struct Gpu {
     pub ordinal: i32,
+    /// Its place among the visible GPUs.
+    pub position: usize,
     pub name: String,
     pub sm: Sm,
     pub memory: u64,
@@ -78,18 +85,15 @@ pub struct Gpu {
 
 impl Driver {
     pub fn open() -> Result<Self, String> {
-        // SAFETY: this only tries to load the system's driver.
-        if !unsafe { sys::is_culib_present() } {
-            return Err("the CUDA driver (libcuda.so.1) is not installed".into());
-        }
+        let (_, status) = DRIVER.as_ref().map_err(String::clone)?;
         let mut version = 0;
-        let started = cuda!("cuInit", 0 => u32)
-            .and_then(|()| cuda!("cuDriverGetVersion", &mut version => *mut i32));
-        started
-            .map(|()| Self {
-                version: version as u32,
-            })
-            .map_err(|failure| format!("the CUDA driver does not start: {failure}"))
+        Failure::unless_success(*status)
+            .and_then(|()| cuda!("cuDriverGetVersion", &mut version => *mut u32))
+            .map_err(|failure| format!("the CUDA driver does not start: {failure}"))?;
+        let (major, minor) = (version / 1000, version % 1000 / 10);
+        Ok(Self {
+            version: 10 * major + minor.min(9),
+        })
     }
 
     /// The driver applies `CUDA_VISIBLE_DEVICES` itself.
@@ -99,20 +103,21 @@ impl Driver {
         (0..count).map(describe).collect()
     }
 
-    pub fn gpu_for(self, sm: Sm) -> Result<Gpu, String> {
-        let gpus = self
-            .gpus()
-            .map_err(|failure| format!("cannot list the GPUs: {failure}"))?;
-        // Unlike nvlink, a GPU takes a family's code only if it is not chip-specific.
-        let runs = |gpu: &&Gpu| {
-            gpu.sm.links_cubin(sm)
-                && (sm.variant != SmVariant::Specific || gpu.sm.number == sm.number)
-        };
-        let others = || list(gpus.iter().map(|gpu| format!("{} is {}", gpu.name, gpu.sm)));
-        gpus.iter()
-            .find(runs)
-            .cloned()
-            .ok_or_else(|| format!("no visible GPU runs {sm} code ({})", others()))
+    /// Those that run code for `sm`, or the reason why there are none.
+    pub fn gpus_for(self, sm: Sm) -> Result<Vec<Gpu>, String> {
+        let gpus = self.gpus();
+        let gpus = gpus.map_err(|failure| format!("cannot list the GPUs: {failure}"))?;
+        let (able, others): (Vec<Gpu>, Vec<Gpu>) =
+            gpus.into_iter().partition(|gpu| gpu.sm.runs(sm));
+        if able.is_empty() {
+            let others = list(
+                others
+                    .iter()
+                    .map(|gpu| format!("{} is {}", gpu.name, gpu.sm)),
+            );
+            return Err(format!("no visible GPU runs {sm} code ({others})"));
+        }
+        Ok(able)
     }
 }
 
@@ -123,26 +128,26 @@ fn describe(index: i32) -> Result<Gpu> {
     cuda!("cuDeviceTotalMem_v2", &mut memory => *mut usize, ordinal => i32)?;
     let attribute = |attribute| {
         let mut value = 0;
-        cuda!("cuDeviceGetAttribute", &mut value => *mut i32, attribute => Attribute, ordinal => i32)
+        cuda!("cuDeviceGetAttribute", &mut value => *mut i32, attribute => i32, ordinal => i32)
             .map(|()| value as u16)
     };
-    let number = 10 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-        + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let number = 10 * attribute(COMPUTE_CAPABILITY_MAJOR)? + attribute(COMPUTE_CAPABILITY_MINOR)?;
     Ok(Gpu {
         ordinal,
+        position: index as usize,
         name: CStr::from_bytes_until_nul(&name)
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned(),
         sm: Sm::plain(number),
         memory: memory as u64,
-        is_exclusive: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)? != 0,
+        is_exclusive: attribute(COMPUTE_MODE)? != 0,
     })
 }
 
 pub struct Context {
     pub gpu: Gpu,
-    handle: CUcontext,
+    handle: Handle,
 }
 
 // SAFETY: a context may be made current on any thread.
@@ -154,13 +159,13 @@ pub type Address = u64;
 impl Context {
     pub fn new(gpu: Gpu) -> Result<Self> {
         let mut handle = null_mut();
-        cuda!("cuDevicePrimaryCtxRetain", &mut handle => *mut CUcontext, gpu.ordinal => i32)?;
+        cuda!("cuDevicePrimaryCtxRetain", &mut handle => *mut Handle, gpu.ordinal => i32)?;
         Ok(Self { gpu, handle })
     }
 
     /// Must come before the calls below, on the thread that makes them.
     pub fn make_current(&self) -> Result<()> {
-        cuda!("cuCtxSetCurrent", self.handle => CUcontext)
+        cuda!("cuCtxSetCurrent", self.handle => Handle)
     }
 
     pub fn synchronise(&self) -> Result<()> {
@@ -176,7 +181,7 @@ impl Context {
     /// The driver is not told the size, so `image` must be a whole ELF file.
     pub fn load(&self, image: &[u8]) -> Result<Module<'_>> {
         let mut handle = null_mut();
-        cuda!("cuModuleLoadData", &mut handle => *mut CUmodule, image.as_ptr() => *const u8)?;
+        cuda!("cuModuleLoadData", &mut handle => *mut Handle, image.as_ptr() => *const u8)?;
         Ok(Module {
             handle,
             _context: self,
@@ -208,21 +213,21 @@ impl Drop for Context {
 }
 
 pub struct Module<'a> {
-    handle: CUmodule,
+    handle: Handle,
     _context: &'a Context,
 }
 
 #[derive(Clone, Copy)]
-pub struct Kernel(CUfunction);
+pub struct Kernel(Handle);
 
 impl Module<'_> {
     /// Loads a kernel fully.
     pub fn kernel(&self, name: &[u8]) -> Result<Kernel> {
         let (mut handle, name) = (null_mut(), CString::new(name).unwrap_or_default());
-        cuda!("cuModuleGetFunction", &mut handle => *mut CUfunction, self.handle => CUmodule,
+        cuda!("cuModuleGetFunction", &mut handle => *mut Handle, self.handle => Handle,
             name.as_ptr() => *const c_char)?;
         // Before CUDA 12.4, looking a kernel up is what loads it.
-        match cuda!("cuFuncLoad", handle => CUfunction) {
+        match cuda!("cuFuncLoad", handle => Handle) {
             Ok(()) | Err(Failure::MISSING_FUNCTION) => Ok(Kernel(handle)),
             Err(failure) => Err(failure),
         }
@@ -231,36 +236,22 @@ impl Module<'_> {
     pub fn variable(&self, name: &[u8]) -> Result<Address> {
         let (mut address, name) = (0, CString::new(name).unwrap_or_default());
         cuda!("cuModuleGetGlobal_v2", &mut address => *mut Address, null_mut() => *mut usize,
-            self.handle => CUmodule, name.as_ptr() => *const c_char)?;
+            self.handle => Handle, name.as_ptr() => *const c_char)?;
         Ok(address)
     }
 }
 
 impl Drop for Module<'_> {
     fn drop(&mut self) {
-        let _ = cuda!("cuModuleUnload", self.handle => CUmodule);
+        let _ = cuda!("cuModuleUnload", self.handle => Handle);
     }
 }
 
 impl Kernel {
-    pub fn parameter_sizes(self) -> Result<Vec<usize>> {
-        let mut sizes = Vec::new();
-        loop {
-            let (mut offset, mut size) = (0, 0);
-            match cuda!("cuFuncGetParamInfo", self.0 => CUfunction, sizes.len() => usize,
-                &mut offset => *mut usize, &mut size => *mut usize)
-            {
-                Ok(()) => sizes.push(size),
-                Err(Failure::MISSING_FUNCTION) => return Err(Failure::MISSING_FUNCTION),
-                Err(_) => return Ok(sizes),
-            }
-        }
-    }
-
     /// There must be one argument for each parameter, and none may be larger than 8 bytes.
     pub fn launch(self, blocks: u32, threads: u32, arguments: &[u64]) -> Result<()> {
         let pointers: Vec<*const u64> = arguments.iter().map(std::ptr::from_ref).collect();
-        cuda!("cuLaunchKernel", self.0 => CUfunction, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32,
+        cuda!("cuLaunchKernel", self.0 => Handle, blocks => u32, 1 => u32, 1 => u32, threads => u32, 1 => u32,
             1 => u32, 0 => u32,
             null_mut() => *mut c_void, pointers.as_ptr() => *const *const u64, null_mut() => *mut c_void)
     }

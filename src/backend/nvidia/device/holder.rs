@@ -2,7 +2,7 @@
 
 use super::judge::Judge;
 use super::lifetime::{self, InUse};
-use super::{HEARTBEAT, Request, Verdict, receive, send};
+use super::{HEARTBEAT, Refusal, Request, Verdict, receive, send};
 use crate::base::error::{Result, fail};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -80,7 +80,7 @@ fn answer(stream: &mut UnixStream) -> io::Result<()> {
                         "the driver did not load it within {} seconds",
                         limit.as_secs()
                     );
-                    break (Verdict::Unavailable(reason), true);
+                    break (Err(Refusal::Unavailable(reason)), true);
                 }
                 let _ = send(stream, b"");
             }
@@ -99,7 +99,7 @@ fn judge_in_turn(request: &Request, image: &[u8], progress: &Sender<Progress>) {
     let _ = progress.send(Progress::Started);
     let verdict = judge
         .judge(request, image)
-        .unwrap_or_else(Verdict::Unavailable);
+        .unwrap_or_else(|reason| Err(Refusal::Unavailable(reason)));
     let is_spoiled = judge.is_spoiled;
     if is_spoiled {
         // It stays locked, or the next image would be blamed before the process has left.

@@ -8,14 +8,18 @@ mod connection;
 pub mod cuda;
 pub mod holder;
 mod judge;
+mod library;
 mod lifetime;
 
 pub use client::Client;
 
-use crate::exec::variable;
+use crate::backend::{Refusal, Verdict};
+use crate::base::digest::Key;
+use crate::exec::Stamp;
+use library::own_drivers;
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 /// Until its verdict, the holder sends an empty message this often to show that it lives.
@@ -24,21 +28,6 @@ const HEARTBEAT: Duration = Duration::from_millis(250);
 const FROZEN_LIMIT: Duration = Duration::from_secs(3);
 /// A link gives up a holder that has said nothing for this long.
 const SILENCE_LIMIT: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Verdict {
-    Loads {
-        gpu: String,
-        free_memory: u64,
-    },
-    /// The image is to blame.
-    Faulty {
-        reason: String,
-        notes: Vec<String>,
-    },
-    /// No GPU could judge it.
-    Unavailable(String),
-}
 
 /// An image follows. Without one, this only asks for a GPU to be made ready.
 #[derive(Serialize, Deserialize)]
@@ -74,21 +63,12 @@ pub fn may_be_present() -> bool {
             .iter()
             .any(|device| Path::new(device).exists())
     };
-    !is_hidden && (has_device() || own_driver().is_some())
-}
-
-/// A driver that the environment puts before the system's.
-fn own_driver() -> Option<PathBuf> {
-    let directories: Vec<PathBuf> = std::env::split_paths(&variable("LD_LIBRARY_PATH")?).collect();
-    directories
-        .into_iter()
-        .map(|directory| directory.join("libcuda.so.1"))
-        .find(|driver| driver.exists())
+    !is_hidden && (has_device() || !own_drivers().is_empty())
 }
 
 /// What decides which GPUs and which driver a process sees.
-pub fn view() -> crate::base::digest::Key {
-    let key = crate::base::digest::Key::new("gpu view")
-        .with(own_driver().and_then(|driver| crate::exec::Stamp::of(&driver)));
+pub fn view() -> Key {
+    let drivers = own_drivers().into_iter().map(|driver| Stamp::of(&driver));
+    let key = Key::new("gpu view").with(Vec::from_iter(drivers));
     key.with(["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"].map(std::env::var_os))
 }

@@ -1,28 +1,34 @@
 //! `offload-link run`: runs an image on the GPU, as CTest's emulator.
 
-mod launch;
+mod call;
+mod cuda;
+mod opencl;
 mod slots;
 
-use crate::backend::nvidia::device::{self, Verdict};
+use crate::backend::Refusal;
+use crate::backend::nvidia::device;
 use crate::base::error::{Diagnostic, InputContext, IoContext, Result, fail, say};
-use crate::base::target::{Sm, Target};
+use crate::base::target::Target;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::tools::on_path;
 use crate::exec::{Files, Invocation, die_with_parent};
 use crate::format::cubin::Cubin;
 use crate::format::{self, Format, SymbolKind, elf};
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 /// CTest's `SKIP_RETURN_CODE`, by Automake's convention.
 const SKIPPED: u8 = 77;
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
-/// Marks the child that talks to the driver, which can then be stopped from outside.
+/// Names the target to the child that talks to the driver, which can then be stopped from outside.
 const CHILD_VARIABLE: &str = "OFFLOAD_LINK_LAUNCHING";
+const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,76 +65,105 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// The linked cubins of an image or a fat binary, the newest architecture first.
-fn cubins(path: &Path) -> Result<Vec<(Sm, Cow<'static, [u8]>)>> {
+impl Arguments {
+    fn image(&self) -> &Path {
+        Path::new(&self.command[0])
+    }
+}
+
+/// The finished images in a file, the newest architecture first.
+fn images(path: &Path) -> Result<Vec<(Target, Cow<'static, [u8]>)>> {
     let name = path.display();
-    let modules = format::read(Files::default().open(path)?.bytes)
-        .in_file(&name)?
-        .modules;
-    let (mut cubins, mut has_other_image) = (Vec::new(), false);
-    for build in modules.iter().flat_map(|module| &module.builds) {
+    let contents = format::read(Files::default().open(path)?.bytes).in_file(&name)?;
+    let mut images = Vec::new();
+    for build in contents.modules.iter().flat_map(|module| &module.builds) {
         let bytes = build.payload.bytes().in_file(&name)?;
-        match (build.format, build.built_for().in_file(&name)?) {
-            (Format::Cubin, Some(Target::Nvptx(sm))) if elf::is_linked(&bytes) => {
-                elf::Elf::parse_complete(&bytes).in_file(&name)?;
-                cubins.push((sm, bytes));
-            }
-            (format, _) => has_other_image |= format == Format::Spirv || elf::is_linked(&bytes),
+        if elf::is_linked(&bytes) {
+            elf::Elf::parse_complete(&bytes).in_file(&name)?;
+        } else if build.format != Format::Spirv {
+            continue;
         }
+        let Some(target) = build.built_for().in_file(&name)? else {
+            return fail(format_args!("{name} is for an unknown processor"));
+        };
+        images.push((target, bytes));
     }
-    cubins.sort_by_key(|(sm, _)| std::cmp::Reverse(*sm));
-    if cubins.is_empty() && !has_other_image {
-        fail(format_args!("{name} is not a linked device image"))
-    } else {
-        Ok(cubins)
+    if images.is_empty() {
+        return fail(format_args!("{name} is not a linked device image"));
     }
+    // SPIR-V comes last, as a device may be a CPU.
+    images.sort_by_key(|(target, _)| (target.vendor(), Reverse(target.clone())));
+    Ok(images)
+}
+
+fn skip(arguments: &Arguments, reason: &str) -> u8 {
+    let name = arguments.image().display();
+    say(format_args!("offload-link: skipping {name}: {reason}"));
+    SKIPPED
 }
 
 /// `words` is the whole command line, for the child.
 pub fn run(arguments: &Arguments, words: &[OsString]) -> Result<u8> {
-    let (path, rest) = (Path::new(&arguments.command[0]), &arguments.command[1..]);
-    let cubins = cubins(path)?;
-    if let Some((sm, image)) = std::env::var(CHILD_VARIABLE)
-        .ok()
-        .and_then(|chosen| cubins.iter().find(|(sm, _)| sm.to_string() == chosen))
+    let images = images(arguments.image())?;
+    let chosen = std::env::var(CHILD_VARIABLE).unwrap_or_default();
+    match images
+        .iter()
+        .find(|(target, _)| target.to_string() == chosen)
     {
-        return launch::launch(*sm, image, arguments, rest);
+        Some((Target::Nvptx(sm), image)) => return cuda::launch(*sm, image, arguments),
+        Some((Target::Spirv, image)) => return opencl::launch(image, arguments),
+        _ => {}
     }
-    let mut reason = if cubins.is_empty() {
-        "only NVIDIA images can be run"
-    } else {
-        "there is no GPU"
-    }
-    .to_owned();
-    for (sm, image) in cubins.iter().filter(|_| device::may_be_present()) {
-        match device::Client::new(*sm, true, None).ask(b"") {
-            Verdict::Loads { free_memory, .. } => {
-                let mut command = program(path, image, arguments, words)?.command();
-                command.env(CHILD_VARIABLE, sm.to_string());
-                let _slot = slots::acquire(
-                    arguments
-                        .device_jobs
-                        .map_or_else(|| slots::affordable(free_memory), usize::from),
-                )?;
-                return supervise(command, path, Duration::from_secs(arguments.timeout));
+    let mut reason = "AMDGPU images cannot be run".to_owned();
+    for (target, image) in &images {
+        let (mut command, free_memory) = match target {
+            Target::Amdgpu(_) => continue,
+            Target::Spirv => (ourselves(words), None),
+            Target::Nvptx(_) if !device::may_be_present() => {
+                reason = "there is no GPU".to_owned();
+                continue;
             }
-            Verdict::Unavailable(why) | Verdict::Faulty { reason: why, .. } => reason = why,
-        }
+            Target::Nvptx(sm) => match device::Client::new(*sm, true, None).ask(b"") {
+                Ok(gpu) => (
+                    program(image, arguments, words, gpu.position)?,
+                    gpu.free_memory,
+                ),
+                Err(Refusal::Unavailable(why) | Refusal::Faulty { reason: why, .. }) => {
+                    reason = why;
+                    continue;
+                }
+            },
+        };
+        command.env(CHILD_VARIABLE, target.to_string());
+        let jobs = arguments.device_jobs.map(usize::from);
+        let _slot = slots::acquire(jobs.unwrap_or(slots::affordable(free_memory)))?;
+        return supervise(
+            command,
+            arguments.image(),
+            Duration::from_secs(arguments.timeout),
+        );
     }
-    say(format_args!(
-        "offload-link: skipping {}: {reason}",
-        path.display()
-    ));
-    Ok(SKIPPED)
+    Ok(skip(arguments, &reason))
+}
+
+fn ourselves(words: &[OsString]) -> Command {
+    let mut invocation = Invocation::new("run", Path::new("/proc/self/exe"));
+    invocation.alias = Some("offload-link");
+    invocation.args(words).command()
+}
+
+/// The value of `CUDA_VISIBLE_DEVICES` that leaves one of the GPUs that are visible now.
+fn only_gpu(position: usize) -> String {
+    let visible = std::env::var(VISIBLE_GPUS).unwrap_or_default();
+    match visible.split(',').nth(position) {
+        Some(name) if !name.is_empty() => name.to_owned(),
+        _ => position.to_string(),
+    }
 }
 
 /// LLVM's loader for a GPU libc program, which needs its RPC server; otherwise ourselves.
-fn program(
-    path: &Path,
-    image: &[u8],
-    arguments: &Arguments,
-    words: &[OsString],
-) -> Result<Invocation> {
+fn program(image: &[u8], arguments: &Arguments, words: &[OsString], gpu: usize) -> Result<Command> {
+    let path = arguments.image();
     let graph = Cubin::parse(image)
         .and_then(|cubin| cubin.graph())
         .in_file(path.display())?;
@@ -138,11 +173,7 @@ fn program(
             .any(|kernel| kernel.name == name.as_bytes())
     };
     if arguments.kernel.is_some() || !["_begin", "_start", "_end"].iter().all(has_kernel) {
-        return Ok(Invocation {
-            alias: Some("offload-link"),
-            ..Invocation::new("run", Path::new("/proc/self/exe"))
-        }
-        .args(words));
+        return Ok(ourselves(words));
     }
     let tools = super::ambient_options()?.tools;
     let usual = || {
@@ -163,12 +194,14 @@ fn program(
         format!("--blocks={}", arguments.blocks),
         format!("--threads={}", arguments.threads),
     ];
-    Ok(Invocation::new("loader", &loader)
-        .args(grid)
-        .args(&arguments.command))
+    let invocation = Invocation::new("loader", &loader).args(grid);
+    let mut command = invocation.args(&arguments.command).command();
+    // The loader takes the first GPU that it sees.
+    command.env(VISIBLE_GPUS, only_gpu(gpu));
+    Ok(command)
 }
 
-fn supervise(mut command: std::process::Command, image: &Path, limit: Duration) -> Result<u8> {
+fn supervise(mut command: Command, image: &Path, limit: Duration) -> Result<u8> {
     die_with_parent(&mut command);
     let (mut child, start) = (
         command

@@ -10,8 +10,9 @@ const MEMORY_PER_RUN: u64 = 2 << 30;
 /// The driver makes contexts one at a time, so more runs would only wait there.
 const MAX_SLOTS: u64 = 8;
 
-pub fn affordable(free_memory: u64) -> usize {
-    (free_memory / MEMORY_PER_RUN).clamp(1, MAX_SLOTS) as usize
+pub fn affordable(free_memory: Option<u64>) -> usize {
+    let count = free_memory.map_or(MAX_SLOTS, |free| free / MEMORY_PER_RUN);
+    count.clamp(1, MAX_SLOTS) as usize
 }
 
 pub fn acquire(count: usize) -> Result<File> {
