@@ -221,6 +221,10 @@ fn assemble(
     if !late.is_empty() {
         return Ok(Compiled::Needs(late));
     }
+    let used: Option<foldhash::HashSet<&[u8]>> = optimised
+        .used
+        .as_ref()
+        .map(|names| names.iter().map(Vec::as_slice).collect());
     let mut assembled = match shard_id {
         None => assembler.whole(first)?,
         Some(id) => assembler.in_shards(&Source {
@@ -229,8 +233,8 @@ fn assemble(
             id,
             is_needed: &|_| true,
             is_superseded: &|_| false,
-            keeps_name: &|name| match &optimised.used {
-                Some(used) => used.iter().any(|used| used == name),
+            keeps_name: &|name| match &used {
+                Some(used) => used.contains(name),
                 None => is_source_name(name),
             },
             may_split: true,

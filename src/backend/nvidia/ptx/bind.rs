@@ -28,8 +28,10 @@ enum Treatment {
     Extern,
     /// As `Extern`, and under the disguise.
     Disguised,
-    /// A weak reference to nothing. Its address is zero, and calling it traps.
+    /// A weak reference to nothing. Its address is zero.
     Null,
+    /// As `Null`, and it is also called, so it needs a stand-in that traps. ptxas is slow on many.
+    Trap,
 }
 
 impl Bindings<'_> {
@@ -37,19 +39,19 @@ impl Bindings<'_> {
     pub fn apply<'a>(&self, text: &'a [u8]) -> Parsed<Bound<'a>> {
         let listing = Listing::parse(text)?;
         let entities = listing.entities();
-        let treatments: Vec<Treatment> = entities.iter().map(|item| self.treatment(item)).collect();
+        let mut treatments: Vec<_> = entities.iter().map(|item| self.treatment(item)).collect();
         let mut edits = Edits::new(text);
         if treatments.iter().any(|it| *it != Treatment::Unchanged) {
             let names = Names::new(&entities);
+            bind_references(&mut edits, text, &listing, &names, &mut treatments);
             for item in &listing.items {
                 if let Some(id) = names.get(item.name) {
                     bind_declaration(&mut edits, item, treatments[id]);
                 }
             }
-            bind_references(&mut edits, text, &listing, &names, &treatments);
         }
         for (item, treatment) in entities.iter().zip(&treatments) {
-            if *treatment == Treatment::Null && item.kind == ItemKind::Function {
+            if *treatment == Treatment::Trap && item.kind == ItemKind::Function {
                 edits.insert_after(text, [b"\n", item.declarator(), b"{ trap; }\n"].concat());
             }
         }
@@ -83,10 +85,11 @@ fn bind_declaration(edits: &mut Edits, item: &Item, treatment: Treatment) {
     match treatment {
         Treatment::Unchanged => {}
         // Nothing calls a kernel, so with its address gone it needs no stand-in.
-        Treatment::Null if item.kind == ItemKind::Kernel => {
+        Treatment::Trap if item.kind == ItemKind::Kernel => {
             edits.replace_in_place(edits.whole(item), b"");
         }
-        Treatment::Null => edits.replace_in_place(item.prefix, Linkage::Local.directive()),
+        Treatment::Null => edits.replace_in_place(edits.whole(item), b""),
+        Treatment::Trap => edits.replace_in_place(item.prefix, Linkage::Local.directive()),
         Treatment::Extern | Treatment::Disguised => {
             if item.linkage == Linkage::Weak {
                 edits.replace_in_place(item.prefix, Linkage::Extern.directive());
@@ -100,7 +103,7 @@ fn bind_references(
     text: &[u8],
     listing: &Listing,
     names: &Names,
-    treatments: &[Treatment],
+    treatments: &mut [Treatment],
 ) {
     let changes_references = |it: &Treatment| matches!(it, Treatment::Disguised | Treatment::Null);
     if !treatments.iter().any(changes_references) {
@@ -113,11 +116,16 @@ fn bind_references(
                 Event::Reference(name, _, usage) => (name, Some(usage)),
                 _ => return,
             };
-            match names.get(name).map(|id| treatments[id.index()]) {
-                Some(Treatment::Disguised) => edits.insert_after(name, DISGUISE.as_bytes()),
-                Some(Treatment::Null) if usage == Some(Usage::Address) => {
+            let Some(id) = names.get(name) else {
+                return;
+            };
+            let treatment = &mut treatments[id.index()];
+            match (*treatment, usage) {
+                (Treatment::Disguised, _) => edits.insert_after(name, DISGUISE.as_bytes()),
+                (Treatment::Null | Treatment::Trap, Some(Usage::Address)) => {
                     edits.replace(address_expression(text, name), b"0");
                 }
+                (Treatment::Null, Some(_)) => *treatment = Treatment::Trap,
                 _ => {}
             }
         });
@@ -172,7 +180,7 @@ mod tests {
     fn absent_function_is_null_in_every_initialiser() {
         assert_eq!(
             bound(".weak .func f(); .global .u8 a[] = {f, 0xFF(f), 0xFF(generic(f))};"),
-            ".func f(); .global .u8 a[] = {0, 0xFF(0), 0xFF(0)};\n.func f(){ trap; }\n"
+            " .global .u8 a[] = {0, 0xFF(0), 0xFF(0)};"
         );
     }
 
