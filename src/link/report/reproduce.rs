@@ -22,6 +22,43 @@ fn relocated(path: &Path) -> PathBuf {
     Path::new("root").join(relocated)
 }
 
+fn replayed(options: &Options) -> Vec<OsString> {
+    let word = |word: &Word| match word {
+        Word::Text(text) => text.clone(),
+        Word::Path(path) => relocated(path).into(),
+    };
+    options.replay.iter().map(word).collect()
+}
+
+/// Several targets stay in one command, since each passes over the inputs of the others.
+fn command_line(options: &Options, targets: &[(Target, Options)]) -> Vec<OsString> {
+    let mut words = replayed(options);
+    if targets.iter().any(|(_, own)| replayed(own) != words) {
+        words.clear();
+        for (target, own) in targets {
+            for word in replayed(own) {
+                words.extend([format!("-Xarch_{target}").into(), word]);
+            }
+        }
+    }
+    if options.registration.is_some() {
+        words.push("--register-link-binaries=registration.c".into());
+    }
+    if options.backend.nvcc.only_registers {
+        return words;
+    }
+    match targets {
+        [(target, _)] => words.extend(["-arch".into(), target.to_string().into()]),
+        _ => {
+            let each = |(target, _): &(Target, _)| format!("--offload-arch={target}").into();
+            words.extend(targets.iter().map(each));
+        }
+    }
+    let output = options.output_path().file_name();
+    words.extend(["-o".into(), output.unwrap_or("a.out".as_ref()).into()]);
+    words
+}
+
 /// `targets` are those of the link, each with its own options.
 pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files) -> Result<()> {
     let Some(destination) = &options.reports.reproduce else {
@@ -35,38 +72,8 @@ pub fn reproduce(options: &Options, targets: &[(Target, Options)], files: &Files
         .iter()
         .map(|file| (relocated(file.path), file.bytes.into()))
         .collect();
-    for (target, options) in targets {
-        let word = |word: &Word| match word {
-            Word::Text(text) => text.clone(),
-            Word::Path(path) => relocated(path).into(),
-        };
-        let mut words: Vec<OsString> = options.replay.iter().map(word).collect();
-        let output = options
-            .output_path()
-            .file_name()
-            .unwrap_or("a.out".as_ref());
-        words.extend(match options.backend.nvcc.only_registers {
-            true => vec!["--register-link-binaries=registration.c".into()],
-            false => vec![
-                "-arch".into(),
-                target.to_string().into(),
-                "-o".into(),
-                output.into(),
-            ],
-        });
-        words.extend(
-            options
-                .registration
-                .as_ref()
-                .map(|_| "--register-link-binaries=registration.c".into()),
-        );
-        let file = if targets.len() == 1 {
-            "response.txt".to_owned()
-        } else {
-            format!("response.{}.txt", target.file_name())
-        };
-        contents.insert(file.into(), response_file::join(words).into());
-    }
+    let words = response_file::join(command_line(options, targets));
+    contents.insert("response.txt".into(), words.into());
     contents.insert(
         "version.txt".into(),
         crate::base::version().into_bytes().into(),
