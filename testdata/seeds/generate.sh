@@ -33,3 +33,13 @@ clang-offload-bundler -type=o -targets=host-x86_64-unknown-linux-gnu,hip-amdgcn-
   -input=host.tmp -input=gfx90a.hsaco -output=sections.bundle
 rm host.tmp
 echo 'int helper(int); kernel void entry(global int *p) { *p = helper(*p); }' | clang --target=spirv64 -x cl -O1 -c - -o opencl.spv
+echo 'extern int helper(int); int variable = 1; int entry(void) { return helper(variable); }' >host.tmp
+gcc -x c -fPIC -flto -c host.tmp -o slim.gcc
+gcc -x c -fPIC -flto -ffat-lto-objects -c host.tmp -o fat.gcc
+mkdir -p root.tmp/{etc,lib}
+gcc -x c -fPIC -shared -s -Wl,-soname,libseed.so,-rpath,\$ORIGIN,-z,noseparate-code,-z,norelro,--no-as-needed host.tmp -o root.tmp/lib/libseed.so
+touch root.tmp/etc/ld.so.conf
+ldconfig -r root.tmp
+install -m644 root.tmp/lib/libseed.so library.shared
+mv root.tmp/etc/ld.so.cache loader.cache
+rm -r host.tmp root.tmp

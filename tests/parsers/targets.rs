@@ -7,18 +7,20 @@ use offload_link::base::target::{Sm, Target};
 use offload_link::exec::cache::entry;
 use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
+use offload_link::format::definitions::Definitions;
+use offload_link::format::dynamic::{self, Dynamic, LoaderCache};
 use offload_link::format::elf::Elf;
 use offload_link::format::llvm_ir::{Extract, Form, Listing, Member};
 use offload_link::format::ptx::{self, Graph};
 use offload_link::format::response_file::{self, Quoting};
-use offload_link::format::{self, Format, amdgpu, demangle, host};
+use offload_link::format::{self, Format, amdgpu, demangle, gcc_lto, host, nvcc};
 use offload_link::front::cli::CommandLine;
 use std::os::unix::ffi::OsStrExt;
 
 pub type Parser = fn(&[u8]);
 
 /// Each target, with the suffixes of its seeds in `testdata/seeds`.
-pub const TARGETS: [(&str, &[&str], Parser); 8] = [
+pub const TARGETS: [(&str, &[&str], Parser); 10] = [
     ("command_line", &["rsp"], command_line),
     ("ptx", &["ptx"], ptx),
     ("bitcode", &["bc"], bitcode),
@@ -26,6 +28,8 @@ pub const TARGETS: [(&str, &[&str], Parser); 8] = [
     ("fatbin", &["fatbin", "nvcc"], object),
     ("offload_containers", &["offload", "bundle"], object),
     ("objects", &["cubin", "hsaco", "spv"], object),
+    ("host_files", &["nvcc", "gcc", "shared"], host_file),
+    ("loader_cache", &["cache"], loader_cache),
     ("cache_entry", &["rsp"], cache_entry),
 ];
 
@@ -159,6 +163,7 @@ fn object(bytes: &[u8]) {
                 Format::Cubin => {
                     if let Ok(cubin) = Cubin::parse(&code) {
                         drop((cubin.graph(), cubin.provenance(), cubin.managed_variables()));
+                        drop((cubin.register_counts(), cubin.open_references()));
                         drop(cubin.parameter_sizes(b"_Z5entryPi"));
                     }
                     drop((
@@ -175,6 +180,35 @@ fn object(bytes: &[u8]) {
                 _ => {}
             }
         }
+    }
+}
+
+fn host_file(bytes: &[u8]) {
+    drop((host::symbols(bytes), host::finished_kernels(bytes)));
+    drop((nvcc::linked_ids(bytes), nvcc::module_code(bytes)));
+    drop((Dynamic::read(bytes), dynamic::symbols_after(bytes, "")));
+    host::acts_unreferenced(bytes, 1);
+    host::fat_binary_size(bytes);
+    host::has_offloading_code(bytes);
+    for id in nvcc::module_ids(bytes) {
+        nvcc::find_id(&host::loaded_data(bytes), id);
+        nvcc::describe_id(id);
+    }
+    if gcc_lto::has_ir(bytes) {
+        gcc_lto::hide_ir(&mut bytes.to_vec());
+    }
+    if let Ok(definitions) = Definitions::read(bytes) {
+        let symbols = host::symbols(bytes).unwrap_or_default();
+        for definition in symbols.iter().filter_map(|it| definitions.get(it.name)) {
+            definition.is_alike(&definition);
+            definition.may_link_to(&definition);
+        }
+    }
+}
+
+fn loader_cache(bytes: &[u8]) {
+    for path in LoaderCache::new(bytes).paths_of(b"libseed.so") {
+        assert!(!path.contains(&0));
     }
 }
 

@@ -1,5 +1,5 @@
 # What cannot be written to standard output fails the command, down to the last byte.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2094
 module main.ptx <<<'.visible .entry entry() { ret; }'
 into() { RC=0; "$LINKER" "${@:2}" >>"$1" 2>log || RC=$?; }
 link main.ptx; want_ok

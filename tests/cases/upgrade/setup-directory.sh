@@ -30,4 +30,4 @@ ours g++ -Bsetup/host "${objects[@]}" -Lsetup/cuda/lib64 -lcudart_static -o by-g
 
 # Setting it up again leaves nothing of the old one that a new one lacks.
 set_up; SETUP=$WORK/fresh set_up
-want diff <(cd setup; find . | sort) <(cd fresh; find . | sort)
+want diff <(find setup -printf '%P\n' | sort) <(find fresh -printf '%P\n' | sort)

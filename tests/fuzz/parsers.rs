@@ -1,7 +1,7 @@
 //! Fuzzes the target that `FUZZ_TARGET` names. `scripts/fuzz` runs it.
 #![no_main]
 
-#[path = "../../parsers/targets.rs"]
+#[path = "../parsers/targets.rs"]
 mod targets;
 
 static TARGET: std::sync::LazyLock<targets::Parser> = std::sync::LazyLock::new(|| {
