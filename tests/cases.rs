@@ -1,8 +1,8 @@
 //! Runs each script under `tests/cases` against the real tools. `lib.sh` there has the vocabulary.
 //!
 //! A case's `# needs:` line lists what it requires besides CUDA. One whose needs are not met shows
-//! as ignored. With `OFFLOAD_LINK_TEST_REQUIRE_TOOLS` set it fails, unless it only lacks a GPU or a
-//! newer version of the toolchain under test.
+//! as ignored. `scripts/test` sets `OFFLOAD_LINK_TEST_REQUIRE_TOOLS`, and then it fails, unless it
+//! only lacks a GPU, a privilege or a newer version of the toolchain under test.
 //!
 //! `scripts/test-toolchains` sets two more variables: `OFFLOAD_LINK_TEST_CASES` has patterns for the
 //! cases to run, and `SPARE_LLVM_BIN` serves those that need more of LLVM than `LLVM_BIN` has.

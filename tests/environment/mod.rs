@@ -46,6 +46,14 @@ pub fn suits(need: &str) -> Option<bool> {
     Some(version >= Some(oldest))
 }
 
+fn can_unshare(option: &str) -> bool {
+    let unshared = Command::new("unshare").args([option, "true"]).output();
+    unshared.is_ok_and(|output| output.status.success())
+}
+
+/// What `scripts/setup` does not provide. Slurm's packages would start daemons.
+const OPTIONAL: [&str; 4] = ["gpu", "root", "mount-namespaces", "slurm"];
+
 fn has(need: &str) -> bool {
     match need {
         "cuda" => path_under("CUDA_PATH", "bin/nvlink").is_some(),
@@ -60,9 +68,10 @@ fn has(need: &str) -> bool {
         "pocl" => path_under("POCL_PATH", "lib/libOpenCL.so.1").is_some(),
         "sccache" => path_under("SCCACHE", "").is_some(),
         "gpu" => PathBuf::from("/dev/nvidiactl").exists(),
-        "mount-namespaces" => {
-            let unshared = Command::new("unshare").args(["--mount", "true"]).output();
-            unshared.is_ok_and(|output| output.status.success())
+        "mount-namespaces" => can_unshare("--mount"),
+        "slurm" => {
+            let others = ["root", "slurmd", "slurmctld", "munged", "ip"];
+            others.into_iter().all(has) && can_unshare("--net")
         }
         "root" => offload_link::exec::user_id() == 0,
         other => suits(other).unwrap_or_else(|| which::which(other).is_ok()),
@@ -76,7 +85,7 @@ pub fn trial(
     test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
 ) -> Trial {
     let is_required = |need: &&str| {
-        !matches!(*need, "gpu" | "root" | "mount-namespaces")
+        !OPTIONAL.contains(need)
             && suits(need).is_none()
             && std::env::var_os("OFFLOAD_LINK_TEST_REQUIRE_TOOLS").is_some()
     };
@@ -85,7 +94,8 @@ pub fn trial(
     if missing.is_empty() {
         Trial::test(name, test)
     } else {
-        Trial::test(format!("{name} ({reason})"), move || Err(reason.into()))
+        let advice = format!("{reason}; scripts/test --allow-missing passes over such tests");
+        Trial::test(format!("{name} ({reason})"), move || Err(advice.into()))
             .with_ignored_flag(!missing.iter().any(is_required))
     }
 }
