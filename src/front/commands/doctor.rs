@@ -1,14 +1,24 @@
 //! `offload-link doctor`: what a link would use, and what to fix.
 
-use super::human_size;
+use super::setup::{MARKER, routes};
+use super::{ToolArguments, human_size};
+
 use crate::backend::nvidia::device::cuda::Driver;
-use crate::base::error::{Error, Result, list, print};
+use crate::base::error::{Error, IoContext, Result, fail, list, print};
 use crate::exec::Session;
 use crate::exec::cache::Store;
 use crate::exec::tools::cuda::{Toolkit, version_name};
 use crate::exec::tools::llvm::Llvm;
-use crate::exec::tools::spirv_tool;
-use crate::link::options::Options;
+use crate::exec::tools::{ToolPaths, spirv_tool};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A directory that `setup` wrote: link through each of its routes, and use its toolkit
+    directory: Option<PathBuf>,
+    #[command(flatten)]
+    tools: ToolArguments,
+}
 
 fn line(topic: &str, text: impl std::fmt::Display) {
     print(format_args!("{topic:12}{text}\n"));
@@ -34,8 +44,19 @@ fn finding(topic: &str, needed_for: &str, found: Result<String>) -> bool {
     }
 }
 
-/// The status is 1 if no back end can link.
-pub fn run(options: &Options) -> Result<u8> {
+/// The status is 1 if no back end can link, or a route of the directory does not lead to us.
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let mut options = arguments.tools.options()?;
+    if let Some(directory) = &arguments.directory {
+        if !directory.join(MARKER).exists() {
+            let name = directory.display();
+            return fail(format_args!("{name} was not written by offload-link setup"));
+        }
+        let shadow = directory.join("cuda");
+        if shadow.exists() {
+            options.tools.cuda_paths.push(shadow);
+        }
+    }
     let session = Session::new(&options.run, options.output_path());
     print(crate::base::version());
     let has_cuda = finding(
@@ -113,7 +134,36 @@ pub fn run(options: &Options) -> Result<u8> {
         ),
     }
     line("jobs", session.slots.limit());
-    Ok(u8::from(!(has_cuda || has_lld || has_spirv)))
+    let mut is_well = has_cuda || has_lld || has_spirv;
+    if let Some(directory) = &arguments.directory {
+        is_well &= show_routes(directory, &options.tools)?;
+    }
+    Ok(u8::from(!is_well))
+}
+
+/// Returns whether all of them work.
+fn show_routes(directory: &Path, tools: &ToolPaths) -> Result<bool> {
+    let directory = std::path::absolute(directory).cannot("use", directory)?;
+    let mut all_work = true;
+    for (route, outcome) in routes::prove(&directory, tools) {
+        let Err(problem) = outcome else {
+            line(
+                "route",
+                format_args!("{} links through offload-link", route.name()),
+            );
+            continue;
+        };
+        line("route", &problem.message);
+        problem.notes.iter().for_each(|note| line("", note));
+        all_work = false;
+    }
+    if !all_work {
+        line(
+            "",
+            "if offload-link or a toolchain has moved, run setup again",
+        );
+    }
+    Ok(all_work)
 }
 
 fn show_gpus() {

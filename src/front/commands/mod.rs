@@ -35,7 +35,7 @@ enum Command {
     /// Run an image on the GPU
     Run(run::Arguments),
     /// Show the tools, GPU and cache that a link would use
-    Doctor(ToolArguments),
+    Doctor(doctor::Arguments),
     /// Show or clear the cache
     Cache(cache::Arguments),
     /// Print shell completions
@@ -94,7 +94,7 @@ pub fn run(arguments: &[OsString]) -> Result<u8> {
         Command::Inspect(arguments) => inspect::run(&arguments)?,
         Command::Validate(arguments) => validate::run(&arguments)?,
         Command::Run(own) => return run::run(&own, arguments),
-        Command::Doctor(tools) => return doctor::run(&tools.options()?),
+        Command::Doctor(arguments) => return doctor::run(&arguments),
         Command::Cache(arguments) => cache::run(&arguments)?,
         Command::Completions { shell } => print(help::completions(shell, &NAMES)),
     }

@@ -1,22 +1,24 @@
 //! `offload-link setup`: a directory through which clang, nvcc and CMake find us.
 
+pub mod routes;
 mod shadow;
 
 use super::ToolArguments;
 use crate::backend::nvidia::device;
 use crate::backend::nvidia::device::cuda::Driver;
-use crate::base::error::{Diagnostic, IoContext, Result, print};
+use crate::base::error::{Diagnostic, IoContext, Result, list, print};
 use crate::base::target::Sm;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::llvm::Llvm;
 use crate::exec::{output, shell_quote};
+use routes::Route;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// Marks a directory as ours to rewrite.
-const MARKER: &str = ".offload-link";
+pub const MARKER: &str = ".offload-link";
 
 /// The names under which callers look for a linker.
 const NAMES: [&str; 16] = [
@@ -135,99 +137,113 @@ fn cmake_set(name: &str, values: &[impl AsRef<OsStr>]) -> Vec<u8> {
 }
 
 fn local_gpu() -> Option<Sm> {
-    Some(
-        device::may_be_present()
-            .then(Driver::open)?
-            .ok()?
-            .gpus()
-            .ok()?
-            .first()?
-            .sm,
-    )
+    if !device::may_be_present() {
+        return None;
+    }
+    Some(Driver::open().ok()?.gpus().ok()?.first()?.sm)
+}
+
+/// The path ends up in `PATH`, in CMake's lists, in makefiles and in nvcc's shell commands.
+fn check_name(directory: &Path) -> Result<()> {
+    const UNUSABLE: &str = r##""#$:;[\]`|"##;
+    let refuse = |problem: String| {
+        Diagnostic::new(format_args!("{} {problem}", directory.display()))
+            .note("nvcc, CMake or make cannot take such a path; choose another directory")
+            .fail()
+    };
+    let Some(name) = directory.to_str() else {
+        return refuse("is not valid UTF-8".into());
+    };
+    match name
+        .chars()
+        .find(|letter| letter.is_control() || UNUSABLE.contains(*letter))
+    {
+        Some(letter) => refuse(format!("has {letter:?} in it")),
+        None => Ok(()),
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (directory, options) = (&arguments.directory, arguments.tools.options()?);
-    if directory
+    let (directory, tools) = (&arguments.directory, arguments.tools.options()?.tools);
+    let has_files = directory
         .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_some())
-        && !directory.join(MARKER).exists()
-    {
+        .is_ok_and(|mut entries| entries.next().is_some());
+    if has_files && !directory.join(MARKER).exists() {
         return Diagnostic::new(format_args!("{} holds other files", directory.display()))
             .note("give setup a directory of its own")
             .fail();
     }
     let tree = Tree(std::path::absolute(directory).cannot("use", directory)?);
-    if tree
-        .0
-        .as_os_str()
-        .as_bytes()
-        .iter()
-        .any(|byte| b":;\n".contains(byte))
-    {
-        let problem = Diagnostic::new(format_args!(
-            "{} has a colon, a semicolon or a line break in it",
-            tree.0.display()
-        ));
-        return problem
-            .note("COMPILER_PATH and CMake cannot hold such a path")
-            .fail();
-    }
-    let (toolkit, clang) = (
-        Toolkit::all(&options.tools)?.next(),
-        Llvm::clang(&options.tools),
-    );
+    check_name(&tree.0)?;
+    let toolkit = Toolkit::all(&tools)?.next();
     let ourselves = std::env::current_exe().cannot("find", Path::new("offload-link"))?;
+    write_own_files(&tree, &ourselves)?;
+    let arch = arguments.arch.or_else(local_gpu).unwrap_or(Sm::plain(80));
+    let clang = Llvm::clang(&tools).unwrap_or("clang".into());
     tree.write(
-        MARKER,
-        b"Written by `offload-link setup`, which may rewrite everything here.\n",
+        "cmake/found.cmake",
+        &findings(&clang, arch, toolkit.as_ref()),
     )?;
-    NAMES
-        .iter()
-        .try_for_each(|name| tree.link(name, &ourselves))?;
-    FILES
-        .iter()
-        .try_for_each(|(name, contents)| tree.write(name, contents.as_bytes()))?;
-    let bin = shell_quote(tree.0.join("bin").as_os_str());
-    let purpose = "# Source this to make clang link GPU code with offload-link.";
-    tree.write(
-        "env.sh",
-        format!("{purpose}\nexport COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n")
-            .as_bytes(),
-    )?;
-    let arch = arguments
-        .arch
-        .or_else(local_gpu)
-        .unwrap_or(Sm::plain(80))
-        .to_string();
-    let clang = clang.unwrap_or("clang".into());
-    let mut found = b"# What `offload-link setup` found.\n".to_vec();
-    found.extend(cmake_set("CLANG", &[clang]));
-    found.extend(cmake_set("DEFAULT_SM", &[arch]));
-    if let Some(toolkit) = &toolkit {
-        found.extend(cmake_set("CUDA_ROOT", &[&toolkit.root]));
-        let versioned = shadow::versioned_libraries(toolkit);
-        found.extend(cmake_set("VERSIONED_LIBRARIES", &versioned));
-    }
-    tree.write("cmake/found.cmake", &found)?;
     match &toolkit {
         Some(toolkit) => shadow::write(&tree, toolkit, &ourselves)?,
         None => Diagnostic::new("no CUDA toolkit was found, so nvcc is not set up")
             .note("run setup again with --cuda-path")
             .warn(),
     }
+    let mut working = Vec::new();
+    for (route, outcome) in routes::prove(&tree.0, &tools) {
+        match outcome {
+            Ok(()) => working.push(route),
+            Err(problem) => problem.warn(),
+        }
+    }
+    show_usage(&tree, &working);
+    Ok(())
+}
+
+/// Those that are the same whatever toolchains there are.
+fn write_own_files(tree: &Tree, ourselves: &Path) -> Result<()> {
+    let notice = b"Written by `offload-link setup`, which may rewrite everything here.\n";
+    tree.write(MARKER, notice)?;
+    for name in NAMES {
+        tree.link(name, ourselves)?;
+    }
+    for (name, contents) in FILES {
+        tree.write(name, contents.as_bytes())?;
+    }
+    let bin = shell_quote(tree.0.join("bin").as_os_str());
+    let script = format!(
+        "# Source this to make clang link GPU code with offload-link.\n\
+         export COMPILER_PATH={bin}\"${{COMPILER_PATH:+:$COMPILER_PATH}}\"\n"
+    );
+    tree.write("env.sh", script.as_bytes())
+}
+
+fn findings(clang: &Path, arch: Sm, toolkit: Option<&Toolkit>) -> Vec<u8> {
+    let mut found = b"# What `offload-link setup` found.\n".to_vec();
+    found.extend(cmake_set("CLANG", &[clang]));
+    found.extend(cmake_set("DEFAULT_SM", &[arch.to_string()]));
+    if let Some(toolkit) = toolkit {
+        found.extend(cmake_set("CUDA_ROOT", &[&toolkit.root]));
+        let versioned = shadow::versioned_libraries(toolkit);
+        found.extend(cmake_set("VERSIONED_LIBRARIES", &versioned));
+    }
+    found
+}
+
+fn show_usage(tree: &Tree, working: &[Route]) {
     let path = |name: &str| shell_quote(tree.0.join(name).as_os_str());
+    let (config, script) = (path("clang.cfg"), path("env.sh"));
+    print(format_args!("clang:  --config={config}, or . {script}\n"));
+    if working.contains(&Route::Nvcc) {
+        print(format_args!("nvcc:   {}\n", path("cuda/bin/nvcc")));
+    }
     print(format_args!(
-        "clang:  --config={}, or . {}\n",
-        path("clang.cfg"),
-        path("env.sh")
-    ));
-    toolkit
-        .iter()
-        .for_each(|_| print(format_args!("nvcc:   {}\n", path("cuda/bin/nvcc"))));
-    print(format_args!(
-        "CMake:  --toolchain {}, or amdgcn.cmake, cuda.cmake or cuda-host-link.cmake there\n",
+        "CMake:  --toolchain {}, or another .cmake file there\n",
         path("nvptx64.cmake")
     ));
-    Ok(())
+    if !working.is_empty() {
+        let names = working.iter().map(|route| route.name());
+        print(format_args!("proved: {}\n", list(names)));
+    }
 }

@@ -1,63 +1,133 @@
 //! A toolkit of links in which `nvlink` is ours. nvcc puts its own directory first in `PATH`, so
 //! nothing less replaces its linker. clang and CMake get a usual layout out of it too, whether the
-//! real one is the installer's, conda's or that of the wheels.
+//! real one is the installer's, conda's, Debian's or that of the wheels.
 
 use super::Tree;
 use crate::base::error::{IoContext, Result};
+use crate::exec::Invocation;
 use crate::exec::tools::cuda::Toolkit;
-use crate::exec::tools::newest_first;
+use crate::exec::tools::{map_file, newest_first, real_directory};
 use crate::load::DEVICE_RUNTIME;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 const ROOT: &str = "cuda";
 const PROFILE: &str = "nvcc.profile";
 
+/// What to take from a `bin` that the toolkit shares with the whole system.
+const PROGRAMS: [&str; 10] = [
+    "__nvcc_device_query",
+    "bin2c",
+    "cu++filt",
+    "cudafe++",
+    "cuobjdump",
+    "fatbinary",
+    "nvdisasm",
+    "nvlink",
+    "nvprune",
+    "ptxas",
+];
+
+/// The same for its libraries.
+const LIBRARY_PREFIXES: [&str; 4] = ["libcu", "libnpp", "libnv", "stubs"];
+
 pub fn write(tree: &Tree, toolkit: &Toolkit, ourselves: &Path) -> Result<()> {
-    let (root, real) = (Path::new(ROOT), &toolkit.root);
     // It holds only links, which this does not follow.
     let _ = std::fs::remove_dir_all(tree.0.join(ROOT));
-    let children = |directory: &Path| {
-        newest_first(directory, "*")
-            .into_iter()
-            .filter_map(|path| Some((path.file_name()?.to_owned(), path)))
-    };
-    for (name, path) in children(&real.join("bin")).filter(|(name, _)| name != PROFILE) {
-        tree.link(
-            root.join("bin").join(&name),
-            if name == "nvlink" { ourselves } else { &path },
-        )?;
+    write_programs(tree, toolkit, ourselves)?;
+    let root = Path::new(ROOT);
+    for name in ["targets", "nvvm", "extras", "version.json", "version.txt"] {
+        let original = toolkit.root.join(name);
+        if original.exists() {
+            tree.link(root.join(name), &original)?;
+        }
     }
-    let profile = real.join("bin").join(PROFILE);
-    if profile.exists() {
+    if !toolkit.root.join("nvvm").exists() && toolkit.libdevice().exists() {
+        tree.link(root.join("nvvm/libdevice"), &toolkit.libdevice())?;
+    }
+    if let Some(headers) = header_directory(toolkit) {
+        tree.link(root.join("include"), &headers)?;
+    }
+    write_libraries(tree, toolkit)
+}
+
+fn children(directory: &Path) -> impl Iterator<Item = (OsString, PathBuf)> + use<> {
+    let paths = newest_first(directory, "*").into_iter();
+    paths.filter_map(|path| Some((path.file_name()?.to_owned(), path)))
+}
+
+fn write_programs(tree: &Tree, toolkit: &Toolkit, ourselves: &Path) -> Result<()> {
+    let (bin, real_bin) = (Path::new(ROOT).join("bin"), toolkit.root.join("bin"));
+    let nvcc_bin = nvcc_directory(toolkit);
+    let mut programs: BTreeMap<OsString, PathBuf> = children(&nvcc_bin).collect();
+    let is_the_toolkits = |name: &OsString| PROGRAMS.iter().any(|program| name == program);
+    programs.extend(children(&real_bin).filter(|(name, _)| is_the_toolkits(name)));
+    programs.insert("nvlink".into(), ourselves.to_owned());
+    if let Some(profile) = programs.remove(OsStr::new(PROFILE)) {
         let text = std::fs::read(&profile).cannot("read", &profile)?;
-        let text = adapt_profile(&text, toolkit);
+        let text = adapt_profile(&text, &nvcc_bin, toolkit);
         tree.write(&format!("{ROOT}/bin/{PROFILE}"), &text)?;
     }
-    for name in ["targets", "nvvm", "extras", "version.json", "version.txt"]
-        .into_iter()
-        .filter(|name| real.join(name).exists())
-    {
-        tree.link(root.join(name), &real.join(name))?;
+    let mut programs = programs.iter();
+    programs.try_for_each(|(name, path)| tree.link(bin.join(name), path))
+}
+
+/// In Debian's and Ubuntu's toolkit `nvcc` is a script, which runs the real one from elsewhere.
+/// That would never read our profile, so we ask where it lies.
+fn nvcc_directory(toolkit: &Toolkit) -> PathBuf {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let bin = toolkit.root.join("bin");
+    let nvcc = bin.join("nvcc");
+    if !map_file(&nvcc).is_some_and(|program| program.starts_with(b"#!")) {
+        return bin;
     }
+    let question = Invocation::new("nvcc", &nvcc).args(["--dryrun", "-E", "nothing.cu"]);
+    let answer = question.capture(Some(PATIENCE), Vec::new());
+    let answer = answer.map(|finished| finished.stderr).unwrap_or_default();
+    let mut lines = answer.split(|byte| *byte == b'\n');
+    match lines.find_map(|line| line.strip_prefix(b"#$ _HERE_=")) {
+        Some(directory) => OsStr::from_bytes(directory).into(),
+        None => bin,
+    }
+}
+
+fn write_libraries(tree: &Tree, toolkit: &Toolkit) -> Result<()> {
     let Some(libraries) = library_directory(toolkit) else {
         return Ok(());
     };
-    tree.link(root.join("include"), &libraries.with_file_name("include"))?;
-    tree.link(root.join("lib"), Path::new("lib64"))?;
+    let own = Path::new(ROOT).join("lib64");
+    tree.link(own.with_file_name("lib"), Path::new("lib64"))?;
+    let is_shared = libraries.as_os_str().as_bytes().ends_with(b"-linux-gnu");
     for (name, path) in children(&libraries) {
-        tree.link(root.join("lib64").join(&name), &path)?;
+        let starts_with = |prefix: &&str| name.as_bytes().starts_with(prefix.as_bytes());
+        if is_shared && !LIBRARY_PREFIXES.iter().any(starts_with) {
+            continue;
+        }
+        tree.link(own.join(&name), &path)?;
         if let Some(plain) = missing_link_name(&path) {
-            tree.link(root.join("lib64").join(plain), &path)?;
+            tree.link(own.join(plain), &path)?;
         }
     }
     Ok(())
 }
 
+/// conda has links to the libraries in `lib`, but the headers only beside the libraries themselves.
+fn header_directory(toolkit: &Toolkit) -> Option<PathBuf> {
+    let libraries = toolkit.library(DEVICE_RUNTIME);
+    let libraries = libraries.and_then(|runtime| real_directory(&runtime));
+    let beside_libraries = libraries.map(|directory| directory.with_file_name("include"));
+    let mut places = [toolkit.root.join("include")]
+        .into_iter()
+        .chain(beside_libraries);
+    places.find(|directory| directory.join("cuda_runtime.h").exists())
+}
+
 /// Build systems record the directories that nvcc reports, so those are the real toolkit's.
-fn adapt_profile(profile: &[u8], toolkit: &Toolkit) -> Vec<u8> {
+fn adapt_profile(profile: &[u8], real_bin: &Path, toolkit: &Toolkit) -> Vec<u8> {
     const HERE: &[u8] = b"$(_HERE_)";
-    let real_bin = toolkit.root.join("bin");
     let mut text = Vec::new();
     let mut copied = 0;
     for start in memchr::memmem::find_iter(profile, HERE) {
