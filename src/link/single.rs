@@ -53,6 +53,9 @@ impl Link<'_> {
         let read = || Modules::read(self.inputs, self.target, &options.reading(), &executor);
         // Freeing the modules of a large archive would only cost time.
         let modules = Box::leak(Box::new(timeline::time("read inputs", read)?));
+        if options.backend.makes_finished_image() {
+            modules.offer_runtime(self.target)?;
+        }
         let backend = backend::for_target(self.target);
         let attempt = |paths| {
             Attempt {

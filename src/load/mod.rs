@@ -6,6 +6,7 @@ mod lto_ir;
 mod module;
 mod modules;
 mod partial_link;
+mod runtime;
 pub mod search;
 pub mod summary;
 pub mod target;
