@@ -4,7 +4,7 @@ use super::Context;
 use crate::base::error::say;
 use crate::base::ids::NodeId;
 use crate::format::{SymbolKind, demangle};
-use crate::plan::slices::{Cause, Merge, Slice};
+use crate::plan::slices::{Cause, Merge, Slice, Undivided};
 use crate::plan::{Plan, Step};
 use crate::resolve::{Graph, Program};
 use foldhash::HashSet;
@@ -20,15 +20,26 @@ fn name(graph: &Graph, node: NodeId) -> String {
     }
 }
 
-/// Under `--time` and `--dry-run`. `were_compiled` has a word for each of the plan's steps.
+fn is_wanted(context: Context) -> bool {
+    let settings = &context.executor.session.settings;
+    settings.time || settings.dry_run
+}
+
+/// `what` is a subject with its verb.
+pub fn undivided(context: Context, what: &str, reason: &Undivided) {
+    if is_wanted(context) {
+        say(format_args!("{what} not divided: {}", reason.0));
+    }
+}
+
+/// `were_compiled` has a word for each of the plan's steps.
 pub fn division(context: Context, plan: &Plan, were_compiled: impl Iterator<Item = bool>) {
-    let session = context.executor.session;
-    if !session.settings.time && !session.settings.dry_run {
+    if !is_wanted(context) {
         return;
     }
     for (step, was_compiled) in plan.steps.iter().zip(were_compiled) {
         match step {
-            Step::Whole(_, reason) => say(format_args!("the bitcode is not divided: {}", reason.0)),
+            Step::Whole(_, reason) => undivided(context, "the bitcode is", reason),
             Step::Slice(slice) => say(describe(context.program, &plan.graph, slice, was_compiled)),
             Step::Forward(_) | Step::Assemble(_) => {}
         }

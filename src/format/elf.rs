@@ -6,7 +6,7 @@ use object::LittleEndian as Le;
 use object::elf;
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
 
-type Header = elf::FileHeader64<Le>;
+pub type Header = elf::FileHeader64<Le>;
 pub type Section = elf::SectionHeader64<Le>;
 pub type RawSymbol = elf::Sym64<Le>;
 pub type Symbols<'a> = SymbolTable<'a, Header>;

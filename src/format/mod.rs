@@ -9,6 +9,7 @@ pub mod cubin;
 pub mod definitions;
 pub mod dynamic;
 pub mod elf;
+pub mod elf_edit;
 pub mod fatbin;
 pub mod gcc_lto;
 pub mod host;

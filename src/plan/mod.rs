@@ -206,15 +206,20 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// A step that the image needs only if the others' code has this name in it.
-    pub fn dispensable_step(&self, program: &Program) -> Option<(usize, &'a [u8])> {
+    /// The step of a variable that only stays if the user or other code names it, if neither does.
+    /// `code` is what the steps have become, each after its place among them.
+    pub fn dispensable_step<'c>(
+        &self,
+        program: &Program,
+        code: impl IntoIterator<Item = (usize, &'c [u8])>,
+    ) -> Option<usize> {
         let variable = slices::dispensable_variable(&self.graph)?;
         let name = self.graph.nodes[variable].global.name;
-        if program.roots.contains(&name) {
-            return None;
-        }
         let is_home = |step: &Step| matches!(step, Step::Slice(slice) if slice.roots == [variable]);
-        Some((self.steps.iter().position(is_home)?, name))
+        let home = self.steps.iter().position(is_home)?;
+        let mut others = code.into_iter().filter(|(step, _)| *step != home);
+        let is_named = others.any(|(_, code)| memchr::memmem::find(code, name).is_some());
+        (!is_named && !program.roots.contains(&name)).then_some(home)
     }
 
     /// The names among `imports` of generated code that the symbol table has not heard of, or that

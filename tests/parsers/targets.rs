@@ -170,7 +170,7 @@ fn object(bytes: &[u8]) {
                         cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
                         cubin::give_way(&code, |_| true),
-                        cubin::rename(&code, |name| name.repeat(2)),
+                        offload_link::format::elf_edit::rename(&code, |name| name.repeat(2)),
                     ));
                 }
                 Format::Spirv => drop(format::spirv::parameters(&code, b"entry")),

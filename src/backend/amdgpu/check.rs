@@ -1,5 +1,6 @@
 //! What the AMDGPU runtime needs of a code object.
 
+use super::needs::shortfalls;
 use crate::backend::{Findings, Image};
 use crate::base::error::{Diagnostic, InputContext, Result};
 use crate::base::target::{Target, TargetId};
@@ -13,10 +14,10 @@ pub fn check<'a>(image: Image<'a>, id: &TargetId) -> Result<Findings<'a>> {
     image.check_kind(Format::AmdgpuObject, &target, |built_for| {
         Format::AmdgpuObject.fits(Some(built_for), &target)
     })?;
-    check_symbols(image).in_file(image.name)
+    check_symbols(image, id).in_file(image.name)
 }
 
-fn check_symbols(image: Image<'_>) -> Parsed<Findings<'_>> {
+fn check_symbols<'a>(image: Image<'a>, id: &TargetId) -> Parsed<Findings<'a>> {
     let file = Elf::parse(image.bytes)?;
     let symbols = amdgpu::symbols(&file)?;
     let by_name: HashMap<&[u8], &Symbol> =
@@ -53,6 +54,10 @@ fn check_symbols(image: Image<'_>) -> Parsed<Findings<'_>> {
         if is_global && descriptor.is_none_or(|descriptor| descriptor.size != DESCRIPTOR_SIZE) {
             problems.push(cannot_launch(kernel.name.as_bytes(), "descriptor"));
         }
+    }
+    for kernel in amdgpu::reservations(&file, id)? {
+        let (reserved, needed) = (&kernel.descriptor, &kernel.metadata);
+        problems.extend(shortfalls(&kernel.name, "descriptor", reserved, needed));
     }
     Ok(Findings::new(&symbols, problems))
 }

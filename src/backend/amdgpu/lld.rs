@@ -1,15 +1,14 @@
 //! Runs ld.lld.
 
 use crate::backend::undefined::undefined;
-use crate::backend::{Context, Emit, Linker, Outcome, Product, messages};
-use crate::base::digest::Key;
+use crate::backend::{Context, Emit, Outcome, Product, messages};
 use crate::base::error::{Diagnostic, Error, Result};
 use crate::base::target::TargetId;
-use crate::exec::job::{Argument, Caching, Output};
-use crate::exec::tools::llvm::Llvm;
-use crate::exec::tools::{Tool, ToolPaths};
+use crate::exec::job::{Argument, Caching, Contents, Output};
+use crate::exec::tools::Tool;
 use crate::exec::{Failed, Job};
 use crate::format::{Binding, Format, elf};
+use crate::plan::Plan;
 use crate::resolve::Program;
 use foldhash::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -25,21 +24,18 @@ const MAX_PARTITIONS: usize = 16;
 const KERNELS_PER_PARTITION: usize = 4;
 const BYTES_PER_PARTITION: usize = 16 << 10;
 
+/// A file's name and contents.
+pub type Input<'a> = (String, Contents<'a>);
+
 pub struct Lld {
     id: TargetId,
-    tool: Tool,
-    /// The LLVM library that does its LTO.
-    library: Option<Tool>,
+    pub tool: Tool,
 }
 
 impl Lld {
-    pub fn find(id: &TargetId, program: &Program, paths: &ToolPaths) -> Result<Self> {
-        let (tool, library) = Llvm::lld(paths, program.newest_bitcode())?;
-        Ok(Self {
-            id: id.clone(),
-            tool,
-            library,
-        })
+    pub fn new(id: &TargetId, tool: Tool) -> Self {
+        let id = id.clone();
+        Self { id, tool }
     }
 
     fn arguments(&self, context: Context) -> Result<Vec<OsString>> {
@@ -81,18 +77,15 @@ impl Lld {
         Ok(words)
     }
 
-    fn job<'a>(&'a self, context: Context) -> Result<Job<'a>> {
-        let program = context.program;
+    fn job<'a>(&'a self, context: Context, inputs: Vec<Input<'a>>) -> Result<Job<'a>> {
         let mut job = Job::new("ld.lld", &self.tool, context.name)
             .caching(Caching::Never)
             .args(self.arguments(context)?)
             .args(["-o"])
             .arg(Argument::File(IMAGE.into()));
-        // In this order ld.lld comes to the symbol table's choices.
         let mut names = Vec::new();
-        for id in program.symbols.chosen.iter().copied() {
-            let name = messages::file_name(program, &[id], 0, "o");
-            job = job.input(&name, program.module(id).contents());
+        for (name, contents) in inputs {
+            job = job.input(&name, contents);
             names.push(name);
         }
         if names.is_empty() {
@@ -141,17 +134,28 @@ fn partitions(context: Context) -> Result<usize> {
     Ok(count.clamp(1, MAX_PARTITIONS))
 }
 
-impl Linker for Lld {
-    fn identify(&self, _: Context, key: Key) -> Key {
-        key.with(&self.tool).with(&self.library)
-    }
-
-    fn link(&self, context: Context) -> Result<Outcome> {
+impl Lld {
+    /// With a `plan`, its slices are among the inputs, and no bitcode is.
+    pub fn link(
+        &self,
+        context: Context,
+        inputs: Vec<Input>,
+        plan: Option<&Plan>,
+    ) -> Result<Outcome> {
         let program = context.program;
-        let completed = match context.executor.attempt(&self.job(context)?)? {
+        let late_symbols = |names: Vec<&[u8]>| match plan {
+            Some(plan) => plan.late_symbols(program, names),
+            None => late_symbols(program, names),
+        };
+        let mut job = self.job(context, inputs)?;
+        if plan.is_some() {
+            // Without LTO it is too quick for a launcher, or to wait for more cores.
+            job.hints.threads_option = None;
+        }
+        let completed = match context.executor.attempt(&job)? {
             Ok(completed) => completed,
             Err(failed) => {
-                let late = late_symbols(program, undefined_names(&failed.messages));
+                let late = late_symbols(undefined_names(&failed.messages).collect());
                 if late.is_empty() {
                     return Err(explain(context, &failed));
                 }
@@ -160,7 +164,7 @@ impl Linker for Lld {
         };
         let messages = completed.messages.clone();
         let image = completed.into_output();
-        let late = late_symbols(program, open_references(&image, context.settings.lto.emit));
+        let late = late_symbols(open_references(&image, context.settings.lto.emit));
         if !late.is_empty() {
             return Ok(Outcome::Needs(late));
         }

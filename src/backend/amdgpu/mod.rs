@@ -1,19 +1,29 @@
-//! AMDGPU: ld.lld links the chosen modules, and does its own LTO.
+//! AMDGPU: bitcode is compiled in slices, or else by ld.lld, which links the code object.
 
+mod call_graph;
 mod check;
+mod compiler;
+mod family;
+mod linker;
 mod lld;
+mod needs;
+mod outline;
+mod rules;
 
 use super::{Backend, Context, Findings, Image, Linker, Requirement};
 use crate::base::error::Result;
 use crate::base::target::TargetId;
 use crate::exec::Executor;
 use crate::exec::tools::ToolPaths;
+use crate::plan::Exports;
 
 pub struct Amdgpu(pub TargetId);
 
 impl Backend for Amdgpu {
     fn linker(&self, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
-        Ok(Box::new(lld::Lld::find(&self.0, context.program, paths)?))
+        Ok(Box::new(linker::CodeObjectLinker::find(
+            &self.0, context, paths,
+        )?))
     }
 
     fn requirements<'a>(&self, context: Context<'a>) -> Result<Vec<Requirement<'a>>> {
@@ -21,9 +31,7 @@ impl Backend for Amdgpu {
         let mut required = Requirement::all_kernels(context.program)?;
         // An option that we do not know may hide or rename any variable.
         if settings.forwarded.unknown.is_empty() {
-            // HIP has LLVM drop the variables that nothing uses.
-            let mut arguments = settings.lto.llvm_arguments.iter();
-            let drops_unused = arguments.any(|word| word.contains("internalize"));
+            let drops_unused = rules::exports(settings) == Exports::UsedVariables;
             required.extend(Requirement::variables(context.program, |module, _| {
                 !(drops_unused && module.is_bitcode())
             }));

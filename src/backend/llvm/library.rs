@@ -1,7 +1,11 @@
 //! The jobs in which a child of ours loads LLVM's shared library.
 
+use super::worker::lowering::{Lowered, Lowering};
+use super::worker::survey::Survey;
 use super::worker::{self, Notes, Partition, Request, Task};
-use super::{BYTES_PER_INSTRUCTION, Optimised, Settings, SliceSource, Work, messages, scheduled};
+use super::{
+    BYTES_PER_INSTRUCTION, Isa, Optimised, Settings, SliceSource, Work, messages, scheduled,
+};
 use crate::backend::{Context, Emit};
 use crate::base::error::Result;
 use crate::base::ids::ModuleId;
@@ -15,14 +19,62 @@ use crate::plan::slices::Undivided;
 
 /// Small modules are summarised together, up to about this many bytes.
 const SUMMARY_SIZE: usize = 64 << 10;
+
 #[derive(Hash)]
 pub struct Library {
-    pub tool: Tool,
+    pub(super) tool: Tool,
+    pub(super) isa: Isa,
     /// If remarks are wanted, which the library's C interface cannot write.
-    pub opt: Option<Tool>,
+    pub(super) opt: Option<Tool>,
+}
+
+/// What one of a family's jobs gave. A dry run may have no notes.
+pub struct Stage<T> {
+    pub output: Vec<u8>,
+    pub notes: Option<T>,
+    pub messages: String,
+    pub was_run: bool,
+}
+
+impl<T> Stage<T> {
+    fn run(work: Work, job: &Job, pick: fn(Notes) -> Option<T>) -> Result<Self> {
+        let mut completed = run(work, job)?;
+        let notes = completed.outputs.pop();
+        Ok(Self {
+            notes: notes.and_then(|notes| Notes::decode(&notes)).and_then(pick),
+            messages: messages::for_the_link(work, &completed.messages),
+            was_run: !completed.was_cached,
+            output: completed.into_output(),
+        })
+    }
+}
+
+/// A surveyed slice, and the text that stands for the rest of its family.
+pub struct LoweringSource<'a> {
+    pub bitcode: &'a [u8],
+    pub lowering: Lowering,
+    pub outline: String,
+    pub appendix: String,
+    pub subject: &'a str,
 }
 
 impl Library {
+    pub fn new(tool: Tool, isa: Isa) -> Self {
+        Self {
+            tool,
+            isa,
+            opt: None,
+        }
+    }
+
+    /// For jobs that neither optimise nor generate code.
+    fn plain_settings(&self) -> Settings {
+        Settings {
+            isa: self.isa,
+            ..Settings::default()
+        }
+    }
+
     fn job(&self, name: &'static str, work: Work, task: Task) -> Job<'_> {
         let keeps_bitcode = work.context.executor.session.settings.save_temps;
         let request = Request {
@@ -48,7 +100,7 @@ impl Library {
     }
 
     /// Has LLVM print the modules, in parallel and through the cache, and reads that.
-    pub(super) fn listings(
+    pub fn listings(
         &self,
         context: Context,
     ) -> Result<Result<Vec<(ModuleId, Listing<'static>)>, Undivided>> {
@@ -73,7 +125,7 @@ impl Library {
             let subject = crate::backend::messages::subject(program, &ids);
             let work = Work {
                 context,
-                settings: &Settings::default(),
+                settings: &self.plain_settings(),
                 modules: &ids,
                 subject: &subject,
             };
@@ -110,22 +162,83 @@ impl Library {
         Ok(Ok(listings))
     }
 
-    pub(super) fn optimise_slice(&self, work: Work, source: SliceSource) -> Result<Optimised> {
-        let mut job = self.job(
-            "LLVM",
-            work,
-            Task::Slice {
-                settings: source.settings.len(),
-            },
-        );
+    fn slice_job<'a>(&'a self, work: Work, task: Task, source: SliceSource<'a>) -> Job<'a> {
+        let mut job = self.job("LLVM", work, task);
         job = job.input(worker::SLICE, source.text);
         for (number, text) in source.settings.iter().enumerate() {
             job = job.input(worker::settings_name(number), &text[..]);
         }
-        self.finish(
-            work,
-            &scheduled(job, BYTES_PER_INSTRUCTION * source.slice.weight),
-        )
+        scheduled(job, BYTES_PER_INSTRUCTION * source.slice.weight)
+    }
+
+    pub fn optimise_slice(
+        &self,
+        context: Context,
+        settings: &Settings,
+        source: SliceSource,
+    ) -> Result<Optimised> {
+        let work = Work::apart(context, settings, source.subject);
+        let settings = source.settings.len();
+        let job = self.slice_job(work, Task::Slice { settings }, source);
+        let mut optimised = self.finish(work, &job)?;
+        optimised.messages = messages::for_the_link(work, &optimised.messages);
+        Ok(optimised)
+    }
+
+    /// Optimises one slice of a family, and gives bitcode.
+    pub fn survey(
+        &self,
+        context: Context,
+        settings: &Settings,
+        source: SliceSource,
+    ) -> Result<Stage<Survey>> {
+        let work = Work::apart(context, settings, source.subject);
+        let settings = source.settings.len();
+        let job = self.slice_job(work, Task::Survey { settings }, source);
+        Stage::run(work, &job, |notes| notes.survey)
+    }
+
+    /// Makes an object of that bitcode.
+    pub fn lower(
+        &self,
+        context: Context,
+        settings: &Settings,
+        source: LoweringSource,
+    ) -> Result<Stage<Lowered>> {
+        let work = Work::apart(context, settings, source.subject);
+        let job = self
+            .job("LLVM codegen", work, Task::Lower(source.lowering))
+            .input(worker::module_name(0), source.bitcode)
+            .input(worker::OUTLINE, source.outline.into_bytes())
+            .input(worker::APPENDIX, source.appendix.into_bytes());
+        let job = scheduled(job, source.bitcode.len());
+        Stage::run(work, &job, |notes| notes.lowered)
+    }
+
+    /// The same module as bitcode for full LTO.
+    pub fn rewrite(&self, context: Context, module: ModuleId) -> Result<Vec<u8>> {
+        let work = Work {
+            context,
+            settings: &self.plain_settings(),
+            modules: &[module],
+            subject: &context.program.module(module).name().to_string(),
+        };
+        let job = with_modules(self.job("LLVM", work, Task::Rewrite), work);
+        Ok(run(work, &job)?.into_output())
+    }
+
+    /// LLVM's programs have options that its library lacks.
+    pub fn knows_options(&self, context: Context, arguments: Vec<String>) -> Result<bool> {
+        let settings = Settings {
+            arguments,
+            ..self.plain_settings()
+        };
+        let work = Work::apart(context, &settings, "its options");
+        let job = self.job("LLVM options", work, Task::Start);
+        Ok(context
+            .executor
+            .attempt(&job.caching(Caching::Question))?
+            .is_ok())
     }
 
     pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {

@@ -1,7 +1,7 @@
 //! What LLVM says, in the user's terms.
 
-use super::Work;
 use super::worker::{READING, module_name};
+use super::{Isa, Work};
 use crate::backend::messages::{demangle_words, file_name};
 use crate::base::error::Diagnostic;
 use crate::exec::Failed;
@@ -95,7 +95,9 @@ pub(super) fn explain(work: Work, mut failed: Failed) -> Diagnostic {
         "no libcall available",
         "Undefined external symbol",
     ];
-    if text.contains("Circular dependency") {
+    if work.settings.isa != Isa::Nvptx {
+        problem
+    } else if text.contains("Circular dependency") {
         problem.note(
             "variables that refer to each other link only with an LLVM that has a shared library",
         )

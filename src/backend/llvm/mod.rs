@@ -10,8 +10,9 @@ mod messages;
 mod settings;
 pub mod worker;
 
-pub use extract::Extractor;
-pub use settings::Settings;
+pub use extract::{Extracted, Extractor};
+pub use library::{Library, LoweringSource, Stage};
+pub use settings::{Isa, Settings, option_name};
 
 use super::Context;
 use crate::base::error::{Result, fail};
@@ -22,7 +23,6 @@ use crate::exec::tools::{Tool, ToolPaths, tool_in};
 use crate::format::llvm_ir::Listing;
 use crate::plan::Roles;
 use crate::plan::slices::{self, Slice, Undivided};
-use library::Library;
 use lto2::Lto2;
 
 /// Of bitcode, on average.
@@ -60,7 +60,7 @@ impl Engine {
         let program = |name| tool_in(&llvm.bin, name).map(Tool::new);
         let kind = match (llvm.library.clone(), llvm.lto2.clone()) {
             (Some(tool), _) if context.settings.lto.remarks.is_empty() => {
-                Kind::Library(Library { tool, opt: None })
+                Kind::Library(Library::new(tool, Isa::Nvptx))
             }
             (Some(tool), _) => match program("opt") {
                 None => {
@@ -69,7 +69,10 @@ impl Engine {
                         llvm.bin.display()
                     ));
                 }
-                opt => Kind::Library(Library { tool, opt }),
+                opt => Kind::Library(Library {
+                    opt,
+                    ..Library::new(tool, Isa::Nvptx)
+                }),
             },
             (None, Some(tool)) => Kind::Lto2(Lto2 {
                 tool,
@@ -114,8 +117,8 @@ impl Engine {
         let Kind::Library(library) = &self.kind else {
             return Ok(Err("this LLVM has no shared library".into()));
         };
-        if let Some(reason) = option_for_whole(context) {
-            return Ok(Err(reason.into()));
+        if let Err(reason) = check_options(context) {
+            return Ok(Err(reason));
         }
         if context.settings.lto.partitions.is_none()
             && let Err(reason) = slices::check_worth(context.program, false)?
@@ -134,20 +137,12 @@ impl Engine {
         let Kind::Library(library) = &self.kind else {
             return fail("llvm-lto2 cannot optimise a slice");
         };
-        let work = Work {
-            context,
-            settings,
-            modules: &[],
-            subject: source.subject,
-        };
-        let mut optimised = library.optimise_slice(work, source)?;
-        optimised.messages = messages::for_the_link(work, &optimised.messages);
-        Ok(optimised)
+        library.optimise_slice(context, settings, source)
     }
 }
 
 /// What rules slices out, whatever the program.
-fn option_for_whole(context: Context) -> Option<&'static str> {
+pub fn check_options(context: Context) -> Result<(), Undivided> {
     let (settings, lto) = (context.settings, &context.settings.lto);
     let rules = [
         (lto.partitions == Some(1), "--lto-partitions is 1"),
@@ -159,10 +154,7 @@ fn option_for_whole(context: Context) -> Option<&'static str> {
             "some of its code cannot be read",
         ),
     ];
-    rules
-        .into_iter()
-        .find(|(applies, _)| *applies)
-        .map(|(_, reason)| reason)
+    Undivided::if_any(rules)
 }
 
 #[derive(Clone, Copy)]
@@ -184,7 +176,17 @@ struct Work<'a> {
     subject: &'a str,
 }
 
-impl Work<'_> {
+impl<'a> Work<'a> {
+    /// For jobs that are given none of the link's modules.
+    fn apart(context: Context<'a>, settings: &'a Settings, subject: &'a str) -> Self {
+        Self {
+            context,
+            settings,
+            modules: &[],
+            subject,
+        }
+    }
+
     fn bitcode_size(&self) -> usize {
         self.modules
             .iter()

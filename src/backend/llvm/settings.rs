@@ -13,8 +13,42 @@ const OBJECT_FILE_OPTIONS: [&str; 6] = [
     "addrsig",
 ];
 
+/// One of LLVM's back ends.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
+pub enum Isa {
+    #[default]
+    Nvptx,
+    Amdgpu,
+}
+
+impl Isa {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvptx => "NVPTX",
+            Self::Amdgpu => "AMDGPU",
+        }
+    }
+
+    /// Its parts, each of which has to be started. Only an object needs inline assembly parsed.
+    pub fn components(self) -> &'static [&'static str] {
+        match self {
+            Self::Nvptx => &["TargetInfo", "Target", "TargetMC", "AsmPrinter"],
+            Self::Amdgpu => &[
+                "TargetInfo",
+                "Target",
+                "TargetMC",
+                "AsmPrinter",
+                "AsmParser",
+            ],
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
+    pub isa: Isa,
     pub cpu: String,
     pub features: Vec<String>,
     pub level: u8,
@@ -31,7 +65,7 @@ pub struct Settings {
     pub has_earlier_constructors: bool,
 }
 
-fn option_name(argument: &str) -> &str {
+pub fn option_name(argument: &str) -> &str {
     argument
         .trim_start_matches('-')
         .split('=')
@@ -44,6 +78,7 @@ impl Settings {
         let mut arguments = lto.llvm_arguments.clone();
         arguments.retain(|argument| !OBJECT_FILE_OPTIONS.contains(&option_name(argument)));
         Self {
+            isa: Isa::Nvptx,
             cpu,
             features: lto.features.clone(),
             level: lto.level(),

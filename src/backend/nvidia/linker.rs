@@ -324,13 +324,12 @@ impl CubinLinker {
 
 /// Leaves out the slice of the dispensable variable, unless other code or the user names that.
 fn drop_if_unused(context: Context, plan: &Plan, outputs: &mut [StepOutput]) {
-    let Some((home, name)) = plan.dispensable_step(context.program) else {
-        return;
-    };
-    let own = std::mem::take(&mut outputs[home].pieces);
-    let mut others = outputs.iter().flat_map(|output| &output.pieces);
-    if others.any(|piece| memchr::memmem::find(&piece.code, name).is_some()) {
-        outputs[home].pieces = own;
+    let code = outputs.iter().enumerate().flat_map(|(step, output)| {
+        let pieces = output.pieces.iter();
+        pieces.map(move |piece| (step, &piece.code[..]))
+    });
+    if let Some(unused) = plan.dispensable_step(context.program, code) {
+        outputs[unused].pieces.clear();
     }
 }
 

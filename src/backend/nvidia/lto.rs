@@ -13,7 +13,7 @@ use crate::base::target::Sm;
 use crate::base::timeline;
 use crate::exec::tools::ToolPaths;
 use crate::exec::tools::cuda::Toolkit;
-use crate::format::cubin;
+use crate::format::elf_edit;
 use crate::format::ptx::Graph;
 use crate::plan::slices::Slice;
 use crate::plan::{Plan, stable_id};
@@ -163,7 +163,7 @@ impl Lto {
         {
             assembled.messages = restore(&assembled.messages);
             for code in &mut assembled.cubins {
-                *code = cubin::rename(code, restore).in_file(subject)?;
+                *code = elf_edit::rename(code, restore).in_file(subject)?;
             }
         }
         compiled.into_output(context, plan, &slice.modules)

@@ -182,8 +182,8 @@ impl Llvm {
         )
     }
 
-    /// ld.lld, and the library that does its LTO.
-    pub fn lld(options: &ToolPaths, requirement: Requirement) -> Result<(Tool, Option<Tool>)> {
+    /// ld.lld, and the installation that it belongs to.
+    pub fn lld(options: &ToolPaths, requirement: Requirement) -> Result<(Tool, Option<Self>)> {
         if let Some(named) = options
             .lld
             .as_ref()
@@ -191,16 +191,11 @@ impl Llvm {
             .transpose()?
             .flatten()
         {
-            let library = real_directory(&named)
-                .and_then(Self::at)
-                .and_then(|llvm| llvm.library);
-            return Ok((Tool::new(named), library));
+            let llvm = real_directory(&named).and_then(Self::at);
+            return Ok((Tool::new(named), llvm));
         }
         Self::search(options, "ld.lld", requirement, |llvm| {
-            Some((
-                Tool::new(tool_in(&llvm.bin, "ld.lld")?),
-                llvm.library.clone(),
-            ))
+            Some((Tool::new(tool_in(&llvm.bin, "ld.lld")?), Some(llvm.clone())))
         })
     }
 

@@ -7,7 +7,7 @@ mod patch;
 
 pub use driver_routines::{DRIVER_ROUTINES, is_driver_symbol};
 pub use graph::{Graph, Node, Space, StackSize};
-pub use patch::{cut_names, give_way, rebind, rename};
+pub use patch::{cut_names, give_way, rebind};
 
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol};

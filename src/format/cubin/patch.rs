@@ -2,13 +2,12 @@
 
 use super::graph::address_taken_records;
 use crate::base::memory;
-use crate::format::bytes::Fields;
-use crate::format::elf::{Elf, RawSymbol, Section};
+use crate::format::elf::{Elf, RawSymbol};
+use crate::format::elf_edit::{offset_in, replace_section};
 use crate::format::{Parsed, Rebinding, malformed};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, SymbolIndex, elf};
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 // The fields of a symbol.
 const INFO_OFFSET: usize = 4;
@@ -64,49 +63,6 @@ pub fn cut_names(bytes: &[u8], suffix: &str) -> Parsed<Vec<u8>> {
         for at in memchr::memmem::find_iter(file.data(section)?, suffix) {
             patched[section.sh_offset(Le) as usize + at] = 0;
         }
-    }
-    Ok(patched)
-}
-
-/// Gives every symbol and section the name that `new_name` makes of its own.
-///
-/// Other sections hold offsets into the tables of names. So each table keeps what it has, gains the
-/// new names, and moves to the end of the file.
-pub fn rename(bytes: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>> {
-    let file = Elf::parse(bytes)?;
-    // Each name's field, with the index of its table.
-    let mut fields = Vec::new();
-    let section_names = file.header.shstrndx(Le, bytes)? as usize;
-    for (name, section) in file.sections() {
-        fields.push((&section.sh_name, section_names));
-        if name.ends_with(b".symtab") {
-            let symbols = section.data_as_array::<RawSymbol, _>(Le, bytes)?.iter();
-            fields.extend(symbols.map(|symbol| (&symbol.st_name, section.sh_link(Le) as usize)));
-        }
-    }
-    let mut patched = bytes.to_vec();
-    let mut tables: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
-    for (field, index) in fields {
-        let old = file.data(file.table.section(SectionIndex(index))?)?;
-        let name = Fields::new(old, "table of names").c_string(field.get(Le).into())?;
-        let Ok(name) = str::from_utf8(name) else {
-            continue;
-        };
-        let new = new_name(name);
-        if new != name {
-            let table = tables.entry(index).or_insert_with(|| old.to_vec());
-            let at = offset_in(bytes, field);
-            patched[at..][..4].copy_from_slice(&(table.len() as u32).to_le_bytes());
-            table.extend(new.bytes().chain([0]));
-        }
-    }
-    for (index, table) in tables {
-        replace_section(
-            &mut patched,
-            bytes,
-            file.table.section(SectionIndex(index))?,
-            &table,
-        );
     }
     Ok(patched)
 }
@@ -181,21 +137,4 @@ fn owned<'a>(bytes: &'a mut Cow<[u8]>) -> &'a mut Vec<u8> {
         *bytes = memory::join(&[original]).into();
     }
     bytes.to_mut()
-}
-
-fn offset_in<T>(bytes: &[u8], field: &T) -> usize {
-    std::ptr::from_ref(field).addr() - bytes.as_ptr().addr()
-}
-
-/// Puts a section's new contents at the end of `patched`, a copy of `original`.
-fn replace_section(patched: &mut Vec<u8>, original: &[u8], header: &Section, contents: &[u8]) {
-    patched.resize(patched.len().next_multiple_of(8), 0);
-    let fields = [
-        (&header.sh_offset, patched.len()),
-        (&header.sh_size, contents.len()),
-    ];
-    for (field, value) in fields {
-        patched[offset_in(original, field)..][..8].copy_from_slice(&(value as u64).to_le_bytes());
-    }
-    patched.extend(contents);
 }

@@ -1,14 +1,14 @@
 //! Finds the names in LLVM's text, and passes over all else.
 
 use crate::format::kept::keep;
-use memchr::memchr;
+use memchr::{memchr, memchr2, memmem};
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
     /// `@name`
     Global,
-    /// `%name`. Local values have numbers.
+    /// `%name`. Local values have numbers, or else [`VALUE_PREFIX`] and a number.
     Type,
     /// `#1`
     Attributes,
@@ -19,6 +19,10 @@ pub enum Token {
     /// `%1` in front of a list of arguments.
     IndirectCallee,
 }
+
+/// LLVM spells a structure without a name like a local value, `%0`. A module that has one is printed
+/// with its values named by this and a number.
+pub const VALUE_PREFIX: u8 = b'-';
 
 const STARTS_TOKEN: [bool; 256] = {
     let (mut table, mut at) = ([false; 256], 0);
@@ -107,7 +111,7 @@ impl Iterator for Lexer<'_> {
             let token = match text[start] {
                 b'@' => Token::Global,
                 b'"' => Token::String,
-                b'%' if !is_numbered => Token::Type,
+                b'%' if !is_numbered && text.get(start + 1) != Some(&VALUE_PREFIX) => Token::Type,
                 b'%' if text.get(self.position) == Some(&b'(') => Token::IndirectCallee,
                 b'#' if is_numbered => Token::Attributes,
                 b'!' if is_numbered => Token::Metadata,
@@ -133,4 +137,28 @@ pub fn bracket_end(text: &[u8], start: usize) -> Option<usize> {
             return Some(at);
         }
     }
+}
+
+pub fn has_nameless_types(text: &[u8]) -> bool {
+    memmem::find(text, b"\n%0 = type ").is_some()
+}
+
+/// Turns each `%0` into a name. In `text`, all local values have names.
+pub fn name_types(text: &[u8]) -> Vec<u8> {
+    let (mut named, mut at) = (Vec::with_capacity(text.len()), 0);
+    while let Some(found) = memchr2(b'%', b'"', &text[at..]) {
+        let start = at + found;
+        let end = if text[start] == b'"' {
+            name_end(text, start)
+        } else {
+            start + 1
+        };
+        named.extend(&text[at..end]);
+        if text[start] == b'%' && text.get(end).is_some_and(u8::is_ascii_digit) {
+            named.extend(b"$nameless.");
+        }
+        at = end;
+    }
+    named.extend(&text[at..]);
+    named
 }

@@ -10,8 +10,9 @@ mod metadata;
 mod writer;
 
 pub use global::{Global, Kind, Linkage};
+pub use lexer::{VALUE_PREFIX, has_nameless_types, name_types};
 pub use mentions::Mention;
-pub use writer::{Extract, Form, Member};
+pub use writer::{Extract, Form, Member, quoted};
 
 use super::{Parsed, malformed};
 use crate::base::ids::GlobalId;
@@ -158,6 +159,10 @@ impl<'a> Listing<'a> {
     /// An AMDGPU image is a shared object, whose symbols have a visibility. PTX has none.
     fn is_for_shared_object(&self) -> bool {
         self.triple.starts_with(b"target triple = \"amd")
+    }
+
+    pub fn is_for_hsa(&self) -> bool {
+        memmem::find(self.triple, b"-amdhsa").is_some()
     }
 
     pub fn has_named_metadata(&self, wanted: &[u8]) -> bool {

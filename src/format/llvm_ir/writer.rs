@@ -440,15 +440,23 @@ fn alignment(properties: &[u8]) -> &[u8] {
 }
 
 fn write_name(out: &mut Vec<u8>, name: &[u8]) {
-    out.extend(b"@\"");
-    for byte in name {
+    out.push(b'@');
+    out.extend(quoted(name).bytes());
+}
+
+/// Any bytes as a string or a name.
+pub fn quoted(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len() + 2);
+    text.push('"');
+    for byte in bytes {
         if is_name_byte(*byte) {
-            out.push(*byte);
+            text.push(char::from(*byte));
         } else {
-            let _ = write!(out, "\\{byte:02X}");
+            text += &format!("\\{byte:02X}");
         }
     }
-    out.push(b'"');
+    text.push('"');
+    text
 }
 
 fn write_list(

@@ -17,6 +17,16 @@ impl<T: std::fmt::Display> From<T> for Undivided {
     }
 }
 
+impl Undivided {
+    /// Fails with the reason of the first rule that applies.
+    pub fn if_any<'a>(rules: impl IntoIterator<Item = (bool, &'a str)>) -> Result<(), Self> {
+        match rules.into_iter().find(|(applies, _)| *applies) {
+            Some((_, reason)) => Err(reason.into()),
+            None => Ok(()),
+        }
+    }
+}
+
 /// Summarising pays from this many kernels, in modules of this many bytes in all.
 const ENOUGH: [(usize, usize); 2] = [(4, 12 << 10), (2, 48 << 10)];
 /// A summary reads all of a library, where one module's optimisation reads only what is called.

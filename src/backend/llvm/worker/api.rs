@@ -1,5 +1,6 @@
 //! The part of LLVM's C interface that we use, looked up at run time. It is the same in 19 and 22.
 
+use crate::backend::llvm::Isa;
 use crate::base::error::{Result, fail};
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::path::Path;
@@ -41,10 +42,6 @@ macro_rules! functions {
 }
 
 functions! {
-    InitializeNVPTXTargetInfo();
-    InitializeNVPTXTarget();
-    InitializeNVPTXTargetMC();
-    InitializeNVPTXAsmPrinter();
     GetVersion(*mut c_uint, *mut c_uint, *mut c_uint);
     EnablePrettyStackTrace();
     GetEnumAttributeKindForName(Text, usize) -> c_uint;
@@ -135,15 +132,62 @@ functions! {
     GetPointerAddressSpace(Ref) -> c_uint;
     ConstNull(Ref) -> Ref;
     ConstArray2(Ref, *const Ref, u64) -> Ref;
+    PassBuilderOptionsSetLoopVectorization(Ref, Bool);
+    PassBuilderOptionsSetSLPVectorization(Ref, Bool);
+    GetTypeContext(Ref) -> Ref;
+    GetNamedFunction(Ref, Text) -> Ref;
+    GetFunctionCallConv(Ref) -> c_uint;
+    GetReturnType(Ref) -> Ref;
+    CountParams(Ref) -> c_uint;
+    GetParam(Ref, c_uint) -> Ref;
+    BasicBlockAsValue(Ref) -> Ref;
+    GetCalledValue(Ref) -> Ref;
+    IsAInlineAsm(Ref) -> Ref;
+    IsAFunction(Ref) -> Ref;
+    IsTailCall(Ref) -> Bool;
+    GetMDKindIDInContext(Ref, Text, c_uint) -> c_uint;
+    SetMetadata(Ref, c_uint, Ref);
+    GetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
+    CreateEnumAttribute(Ref, c_uint, u64) -> Ref;
+    CreateStringAttribute(Ref, *const u8, c_uint, *const u8, c_uint) -> Ref;
+    AddAttributeAtIndex(Ref, c_uint, Ref);
+    RemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
+    GetAttributeCountAtIndex(Ref, c_uint) -> c_uint;
+    GetAttributesAtIndex(Ref, c_uint, *mut Ref);
+    IsStringAttribute(Ref) -> Bool;
+    GetStringAttributeKind(Ref, *mut c_uint) -> *const u8;
+    GetStringAttributeValue(Ref, *mut c_uint) -> *const u8;
+    CreateBuilderInContext(Ref) -> Ref;
+    AppendBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    PositionBuilderAtEnd(Ref, Ref);
+    BuildCall2(Ref, Ref, Ref, *mut Ref, c_uint, Text) -> Ref;
+    BuildUnreachable(Ref) -> Ref;
+    InstructionEraseFromParent(Ref);
+    ABIAlignmentOfType(Ref, Ref) -> c_uint;
+    CountStructElementTypes(Ref) -> c_uint;
+    OffsetOfElement(Ref, Ref, c_uint) -> u64;
 }
 
 static API: OnceLock<Api> = OnceLock::new();
 
-pub fn load(path: &Path) -> Result<()> {
-    // SAFETY: the user's LLVM is trusted as their compiler is, and is never unloaded.
-    match unsafe {
-        libloading::Library::new(path).and_then(|library| look_up(Box::leak(Box::new(library))))
-    } {
+/// # Safety
+/// The file is LLVM's library.
+unsafe fn open(path: &Path, isa: Isa) -> Result<Api, libloading::Error> {
+    // SAFETY: the library is never unloaded, and each of these functions takes nothing.
+    unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new(path)?));
+        // A vendor's LLVM has no other vendor's back end.
+        for part in isa.components() {
+            let name = format!("LLVMInitialize{}{part}", isa.name());
+            library.get::<unsafe extern "C" fn()>(name)?();
+        }
+        look_up(library)
+    }
+}
+
+pub fn load(path: &Path, isa: Isa) -> Result<()> {
+    // SAFETY: the user's LLVM is trusted as their compiler is.
+    match unsafe { open(path, isa) } {
         Ok(api) => {
             API.get_or_init(|| api);
             Ok(())
@@ -152,8 +196,9 @@ pub fn load(path: &Path) -> Result<()> {
             let cause = std::error::Error::source(&error)
                 .map_or_else(|| error.to_string(), ToString::to_string);
             fail(format_args!(
-                "cannot use {}, which must include the NVPTX back end: {cause}",
-                path.display()
+                "cannot use {}, which must include the {} back end: {cause}",
+                path.display(),
+                isa.name()
             ))
         }
     }

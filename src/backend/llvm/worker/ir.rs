@@ -24,7 +24,7 @@ pub fn buffer_contents(buffer: Ref) -> &'static [u8] {
     }
 }
 
-fn chain(first: Ref, next: impl Fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
+pub fn chain(first: Ref, next: impl Fn(Ref) -> Ref) -> impl Iterator<Item = Ref> {
     let present = |handle: Ref| (!handle.is_null()).then_some(handle);
     std::iter::successors(present(first), move |handle| present(next(*handle)))
 }
@@ -109,8 +109,17 @@ impl IrModule {
         llvm!(SetTarget(self.0, triple.as_ptr()));
     }
 
+    pub fn take_target_of(self, other: Self) {
+        llvm!(SetTarget(self.0, llvm!(GetTarget(other.0))));
+        llvm!(SetDataLayout(self.0, llvm!(GetDataLayoutStr(other.0))));
+    }
+
+    pub fn triple(self) -> String {
+        message(llvm!(GetTarget(self.0)))
+    }
+
     pub fn is_for_any_system(self) -> bool {
-        message(llvm!(GetTarget(self.0))).ends_with("-gpulibs")
+        self.triple().ends_with("-gpulibs")
     }
 
     pub fn data_layout(self) -> String {
@@ -132,6 +141,31 @@ impl IrModule {
             llvm!(GetModuleDataLayout(self.0)),
             llvm!(GlobalGetValueType(variable.0))
         ))
+    }
+
+    pub fn alignment_of(self, variable: Value) -> u32 {
+        let layout = llvm!(GetModuleDataLayout(self.0));
+        match llvm!(GetAlignment(variable.0)) {
+            0 => llvm!(ABIAlignmentOfType(
+                layout,
+                llvm!(GlobalGetValueType(variable.0))
+            )),
+            stated => stated,
+        }
+    }
+
+    /// Empty unless the variable is a structure.
+    pub fn field_offsets(self, variable: Value) -> Vec<u64> {
+        const STRUCTURE_TYPE: i32 = 10;
+        let layout = llvm!(GetModuleDataLayout(self.0));
+        let kind = llvm!(GlobalGetValueType(variable.0));
+        if llvm!(GetTypeKind(kind)) != STRUCTURE_TYPE {
+            return Vec::new();
+        }
+        let fields = 0..llvm!(CountStructElementTypes(kind));
+        fields
+            .map(|field| llvm!(OffsetOfElement(layout, kind, field)))
+            .collect()
     }
 
     /// Whether it has assembly outside its functions.
@@ -303,7 +337,7 @@ impl Linkage {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value(Ref);
+pub struct Value(pub(super) Ref);
 
 impl Value {
     pub fn name(self) -> Vec<u8> {
@@ -329,10 +363,25 @@ impl Value {
     /// Also takes it out of any comdat, which PTX lacks.
     pub fn set_linkage(self, linkage: Linkage) {
         llvm!(SetVisibility(self.0, 0));
-        llvm!(SetLinkage(self.0, linkage.0));
+        self.set_linkage_alone(linkage);
         if !self.is_alias() {
             llvm!(SetComdat(self.0, null_mut()));
         }
+    }
+
+    pub fn set_linkage_alone(self, linkage: Linkage) {
+        llvm!(SetLinkage(self.0, linkage.0));
+    }
+
+    /// Makes it known to the other slices, and to nothing outside the image.
+    pub fn make_hidden(self) {
+        const HIDDEN: i32 = 1;
+        self.set_linkage(Linkage::EXTERNAL);
+        llvm!(SetVisibility(self.0, HIDDEN));
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        llvm!(SetAlignment(self.0, bytes));
     }
 
     /// An intrinsic, or a list such as `llvm.used`.
@@ -424,15 +473,6 @@ impl Value {
             && operands.all(|argument| argument != function)
     }
 
-    pub fn remove_function_attribute(self, name: &CStr) {
-        const FUNCTION_ITSELF: u32 = u32::MAX;
-        let kind = llvm!(GetEnumAttributeKindForName(
-            name.as_ptr(),
-            name.count_bytes()
-        ));
-        llvm!(RemoveEnumAttributeAtIndex(self.0, FUNCTION_ITSELF, kind));
-    }
-
     /// Whether this floating-point call may be approximated.
     pub fn allows_approximation(self) -> bool {
         const APPROXIMATE_FUNCTIONS: u32 = 1 << 6;
@@ -440,17 +480,7 @@ impl Value {
     }
 
     pub fn instruction_count(self) -> usize {
-        let blocks = chain(llvm!(GetFirstBasicBlock(self.0)), |block| {
-            llvm!(GetNextBasicBlock(block))
-        });
-        blocks
-            .map(|block| {
-                chain(llvm!(GetFirstInstruction(block)), |instruction| {
-                    llvm!(GetNextInstruction(instruction))
-                })
-                .count()
-            })
-            .sum()
+        self.instructions().count()
     }
 
     pub fn replace_uses_with(self, other: Self) {

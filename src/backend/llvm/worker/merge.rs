@@ -3,7 +3,7 @@
 use super::ir::{Context, IrModule, Linkage, Value};
 use super::machine::major_version;
 use super::module_name;
-use crate::backend::llvm::SPLIT_UNIT_FLAG;
+use crate::backend::llvm::{Isa, SPLIT_UNIT_FLAG};
 use crate::base::error::{InputContext, Result, fail};
 use crate::format::bitcode::Bitcode;
 use crate::plan::Role;
@@ -32,7 +32,7 @@ pub fn merge(
         let exports = roles.iter().filter(|(_, role)| **role == Role::Export);
         exported.extend(exports.map(|(name, _)| *name));
         pointers.check(module, number)?;
-        normalise(module);
+        normalise(module, Isa::Nvptx);
         apply_roles(module, &roles);
         if number % FAN_IN == 0 {
             groups.push(context.empty_module());
@@ -52,13 +52,16 @@ pub fn merge(
 }
 
 /// Evens out what differs between modules, and would keep LLVM from linking them in silence.
-pub fn normalise(module: IrModule) {
+pub fn normalise(module: IrModule, isa: Isa) {
+    module.raise_flag(SPLIT_UNIT_FLAG);
+    if isa != Isa::Nvptx {
+        return;
+    }
     // libdevice names another operating system and an older layout, and suits any.
     if module.is_for_any_system() {
         module.clear_data_layout();
     }
-    module.set_triple(super::machine::TRIPLE);
-    module.raise_flag(SPLIT_UNIT_FLAG);
+    module.set_triple(super::machine::NVPTX_TRIPLE);
 }
 
 /// The first module that states a size, and whether that is the short one.

@@ -3,24 +3,30 @@
 //! It does one task and exits, and frees nothing: LLVM 19 keeps a cache keyed on module addresses.
 
 mod api;
+pub mod function;
 mod ir;
+pub mod lowering;
 mod machine;
-mod mend;
 mod merge;
+mod nvptx;
+mod openmp;
 mod partition;
+pub mod survey;
 
 pub use partition::Partition;
 
-use super::Settings;
+use super::{Isa, Settings};
 use crate::backend::Emit;
 use crate::base::error::{IoContext, Result, fail, say};
 use crate::base::parts;
 use crate::exec::Files;
 use crate::plan::Role;
 use ir::{Context, IrModule};
+use lowering::{Lowered, Lowering};
 use machine::Machine;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
+use survey::Survey;
 
 pub const COMMAND: &str = "--internal-llvm";
 /// Starts the line that says which module is about to be read, in case LLVM dies of it.
@@ -31,6 +37,8 @@ pub const REQUEST: &str = "request.json";
 pub const OUTPUT: &str = "output";
 pub const NOTES: &str = "notes.json";
 pub const SLICE: &str = "slice.ll";
+pub const OUTLINE: &str = "outline.ll";
+pub const APPENDIX: &str = "appendix.ll";
 const KEPT_BITCODE: &str = "optimised.bc";
 
 pub fn module_name(number: usize) -> String {
@@ -59,6 +67,14 @@ pub enum Task {
     Slice { settings: usize },
     /// Generate code for a part of an optimised module.
     Generate(Partition),
+    /// As `Slice`, for one of a family, and stop short of the passes that need all of that.
+    Survey { settings: usize },
+    /// Run those passes with an outline, add an appendix, and generate code.
+    Lower(Lowering),
+    /// Write a module again without its summary for ThinLTO.
+    Rewrite,
+    /// Only take LLVM's options.
+    Start,
 }
 
 /// What comes back beside the output.
@@ -68,6 +84,8 @@ pub struct Notes {
     pub partitions: Vec<Partition>,
     /// The local variables that are marked `used`, as the assembly spells them.
     pub used: Vec<Vec<u8>>,
+    pub survey: Option<Survey>,
+    pub lowered: Option<Lowered>,
 }
 
 impl Request {
@@ -95,7 +113,7 @@ pub fn serve(arguments: &[std::ffi::OsString]) -> Result<()> {
     let path = Path::new(path);
     let request: Request =
         serde_json::from_slice(&std::fs::read(path).cannot("read", path)?).or_else(fail)?;
-    api::load(Path::new(library))?;
+    api::load(Path::new(library), request.settings.isa)?;
     machine::start(&request.settings.arguments);
     let directory = path.parent().unwrap_or(path);
     let worker = Worker {
@@ -129,12 +147,27 @@ impl Worker<'_> {
     }
 
     /// Each module has a context of its own, or its types would be renamed after the others'.
-    fn print(&self, number: usize) -> Result<&'static [u8]> {
+    fn load_whole(&self, number: usize) -> Result<IrModule> {
         let name = module_name(number);
         say(format_args!("{READING}{name}"));
         let module = Context::new().load(self.read(&name)?, &name)?;
-        merge::normalise(module);
-        Ok(module.text())
+        merge::normalise(module, self.request.settings.isa);
+        Ok(module)
+    }
+
+    /// Reads text that is to be linked into `module`, and takes that one's target.
+    fn parse_for(&self, module: IrModule, name: &str) -> Result<IrModule> {
+        let addition = self.context.parse(self.read(name)?)?;
+        addition.take_target_of(module);
+        Ok(addition)
+    }
+
+    fn slice(&self, settings: usize) -> Result<IrModule> {
+        let module = self.context.parse(self.read(SLICE)?)?;
+        for number in 0..settings {
+            module.absorb(self.parse_for(module, &settings_name(number))?)?;
+        }
+        Ok(module)
     }
 
     fn work(&self) -> Result<(&'static [u8], Notes)> {
@@ -142,21 +175,15 @@ impl Worker<'_> {
             Task::Whole { roles } => {
                 let module = merge::merge(&self.context, roles, |number| self.load(number))?;
                 say(READING);
-                self.optimise(module)
+                self.compile(module)
             }
             Task::Print { count } => {
                 let texts = (0..*count)
-                    .map(|number| self.print(number))
+                    .map(|number| Ok(self.load_whole(number)?.listing()))
                     .collect::<Result<Vec<_>>>()?;
                 Ok((parts::join(&texts).leak(), Notes::default()))
             }
-            Task::Slice { settings } => {
-                let module = self.context.parse(self.read(SLICE)?)?;
-                for number in 0..*settings {
-                    module.absorb(self.context.parse(self.read(&settings_name(number))?)?)?;
-                }
-                self.optimise(module)
-            }
+            Task::Slice { settings } => self.compile(self.slice(*settings)?),
             Task::Generate(partition) => {
                 let (module, _) = self.load(0)?;
                 say(READING);
@@ -164,33 +191,78 @@ impl Worker<'_> {
                 partition.narrow(&machine, module)?;
                 Ok((machine.assembly(module)?, Notes::default()))
             }
+            Task::Survey { settings } => self.survey(self.slice(*settings)?),
+            Task::Lower(lowering) => self.lower(lowering),
+            Task::Rewrite => Ok((self.load_whole(0)?.bitcode(), Notes::default())),
+            Task::Start => Ok((b"", Notes::default())),
         }
     }
 
-    fn optimise(&self, module: IrModule) -> Result<(&'static [u8], Notes)> {
+    fn optimise(&self, module: IrModule) -> Result<Machine> {
         let settings = &self.request.settings;
         let machine = Machine::for_module(settings, module)?;
         if settings.has_earlier_constructors {
-            mend::forget_initial_values(module);
+            nvptx::forget_initial_values(module);
         }
-        mend::admit_nested_regions(module);
+        openmp::admit_nested_regions(module);
         let pipeline = format!("verify,{}", settings.pipeline());
         machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
-        if settings.emit == Some(Emit::Bitcode) {
-            return Ok((module.bitcode(), Notes::default()));
-        }
+        Ok(machine)
+    }
+
+    fn keep_bitcode(&self, module: IrModule) -> Result<()> {
         if self.request.keeps_bitcode {
             self.write(KEPT_BITCODE, module.bitcode())?;
         }
-        if mend::bypass_aliases_of_variables(module) {
+        Ok(())
+    }
+
+    fn compile(&self, module: IrModule) -> Result<(&'static [u8], Notes)> {
+        let (settings, machine) = (&self.request.settings, self.optimise(module)?);
+        if settings.emit == Some(Emit::Bitcode) {
+            return Ok((module.bitcode(), Notes::default()));
+        }
+        self.keep_bitcode(module)?;
+        match settings.isa {
+            Isa::Nvptx => self.write_ptx(&machine, module),
+            Isa::Amdgpu => Ok((machine.object(module)?, Notes::default())),
+        }
+    }
+
+    fn survey(&self, module: IrModule) -> Result<(&'static [u8], Notes)> {
+        survey::prepare(module);
+        self.optimise(module)?;
+        let notes = Notes {
+            survey: Some(survey::survey(module, &self.request.settings.id)),
+            ..Notes::default()
+        };
+        Ok((module.bitcode(), notes))
+    }
+
+    fn lower(&self, lowering: &Lowering) -> Result<(&'static [u8], Notes)> {
+        let name = module_name(0);
+        let module = self.context.load(self.read(&name)?, &name)?;
+        let machine = Machine::for_module(&self.request.settings, module)?;
+        let notes = Notes {
+            lowered: Some(lowering.run(&machine, module, self.parse_for(module, OUTLINE)?)?),
+            ..Notes::default()
+        };
+        module.absorb(self.parse_for(module, APPENDIX)?)?;
+        self.keep_bitcode(module)?;
+        Ok((machine.object(module)?, notes))
+    }
+
+    fn write_ptx(&self, machine: &Machine, module: IrModule) -> Result<(&'static [u8], Notes)> {
+        let settings = &self.request.settings;
+        if nvptx::bypass_aliases_of_variables(module) {
             machine.run_passes(module, "globaldce", false)?;
         }
-        mend::expose_aliased_functions(module, &settings.id);
-        mend::call_math_library(module, settings);
-        mend::break_variable_cycles(module, &settings.id);
+        nvptx::expose_aliased_functions(module, &settings.id);
+        nvptx::call_math_library(module, settings);
+        nvptx::break_variable_cycles(module, &settings.id);
         let mut notes = Notes {
-            used: mend::used_locals(module),
-            partitions: Vec::new(),
+            used: nvptx::used_locals(module),
+            ..Notes::default()
         };
         if settings.emit.is_none() {
             notes.partitions = partition::plan(module, settings.most_parts);

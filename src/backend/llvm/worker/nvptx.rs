@@ -1,11 +1,10 @@
-//! Rewrites what LLVM would get wrong, or its NVPTX back end abort on (19 and 22).
+//! Rewrites what LLVM's NVPTX back end would get wrong, or abort on (19 and 22).
 
 use super::ir::{IrModule, Linkage, Value};
 use crate::backend::llvm::Settings;
 use crate::backend::llvm::extract::assembly_name;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
-use crate::base::graph::reachable;
-use crate::format::{SHARED_LOCAL_MARK, openmp};
+use crate::format::SHARED_LOCAL_MARK;
 use foldhash::HashSet;
 
 /// Intrinsics that have no instruction, and that libm has under the same name.
@@ -123,30 +122,6 @@ pub fn expose_aliased_functions(module: IrModule, id: &str) {
     for (number, target) in visible.flat_map(Value::mentioned_globals).enumerate() {
         if target.is_local() && !target.is_variable() {
             make_visible(target, &format!("{id}$alias{number}"));
-        }
-    }
-}
-
-/// OpenMP's runtime recurses for a nested parallel region. But clang marks each region `norecurse`, and
-/// if all its callers are so marked, LLVM concludes that the runtime is too, and loses the inner
-/// region's stores. So a region that may start another loses the mark.
-pub fn admit_nested_regions(module: IrModule) {
-    let starters = module
-        .functions()
-        .filter(|function| openmp::starts_region(&function.name()));
-    let callers = |function: &Value| {
-        function
-            .users()
-            .into_iter()
-            .filter_map(Value::enclosing_function)
-    };
-    for function in reachable(starters, callers) {
-        let is_only_called = function
-            .users()
-            .iter()
-            .all(|user| user.is_call_of(function));
-        if !is_only_called {
-            function.remove_function_attribute(c"norecurse");
         }
     }
 }

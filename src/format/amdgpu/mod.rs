@@ -1,17 +1,27 @@
 //! AMDGPU objects and code objects.
 
+mod counts;
+mod descriptor;
+
+pub use counts::{Counts, function_counts};
+pub use descriptor::{Resources, reservations};
+
 use super::elf::Elf;
+use super::elf_edit;
 use super::{Parsed, Symbol, SymbolKind};
 use crate::base::target::{Feature, TargetId};
 use foldhash::HashSet;
 use object::LittleEndian as Le;
-use object::read::elf::SectionHeader;
+use object::read::elf::{Note, SectionHeader};
+use serde_json::Value;
 
 pub const MACHINE: u16 = 224;
 /// A kernel is a function with a descriptor of its name and this suffix.
 pub const DESCRIPTOR_SUFFIX: &[u8] = b".kd";
 pub const DESCRIPTOR_SIZE: u64 = 64;
 const METADATA_NOTE: u32 = 32;
+const METADATA_OWNER: &[u8] = b"AMDGPU";
+const NOTE_ALIGNMENT: usize = 4;
 
 // The fields of `e_flags`. Each feature has two bits.
 const PROCESSOR_MASK: u32 = 0xff;
@@ -72,6 +82,12 @@ pub struct KernelMetadata {
     pub descriptor: String,
     #[serde(rename = ".vgpr_count", default)]
     pub registers: u32,
+    #[serde(rename = ".agpr_count", default)]
+    agprs: u32,
+    #[serde(rename = ".sgpr_count", default)]
+    sgprs: u32,
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    has_dynamic_stack: bool,
     #[serde(rename = ".private_segment_fixed_size", default)]
     pub stack_size: u32,
     #[serde(rename = ".group_segment_fixed_size", default)]
@@ -90,13 +106,59 @@ pub fn kernel_metadata(file: &Elf) -> Parsed<Vec<KernelMetadata>> {
     for (_, section) in file.sections() {
         for note in section.notes(Le, file.bytes)?.into_iter().flatten() {
             let note = note?;
-            if note.name() == b"AMDGPU" && note.n_type(Le).0 == METADATA_NOTE {
-                let metadata: Metadata = rmp_serde::from_slice(note.desc()).or_else(|error| {
-                    super::malformed(format!("damaged kernel metadata: {error}"))
-                })?;
-                kernels.extend(metadata.kernels);
+            if is_metadata(&note) {
+                kernels.extend(decode::<Metadata>(note.desc())?.kernels);
             }
         }
     }
     Ok(kernels)
+}
+
+fn is_metadata(note: &Note<super::elf::Header>) -> bool {
+    note.name() == METADATA_OWNER && note.n_type(Le).0 == METADATA_NOTE
+}
+
+fn decode<T: serde::de::DeserializeOwned>(metadata: &[u8]) -> Parsed<T> {
+    rmp_serde::from_slice(metadata).or_else(damaged)
+}
+
+fn damaged<T>(error: impl std::fmt::Display) -> Parsed<T> {
+    super::malformed(format!("damaged kernel metadata: {error}"))
+}
+
+/// Gives each symbol of an object the name that `new_name` makes of its own, in the metadata too.
+pub fn rename(object: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>> {
+    let (file, mut patched) = (Elf::parse(object)?, elf_edit::rename(object, &new_name)?);
+    for (_, section) in file.sections() {
+        let Some(notes) = section.notes(Le, object)? else {
+            continue;
+        };
+        let mut contents = Vec::new();
+        for note in notes {
+            let note = note?;
+            let mut text = note.desc().to_vec();
+            if is_metadata(&note) {
+                let mut metadata = decode(&text)?;
+                rename_in(&mut metadata, &new_name);
+                text = rmp_serde::to_vec(&metadata).or_else(damaged)?;
+            }
+            let header = [note.n_namesz(Le), text.len() as u32, note.n_type(Le).0];
+            contents.extend(header.map(u32::to_le_bytes).as_flattened());
+            for field in [note.name_bytes(), &text] {
+                contents.extend(field);
+                contents.resize(contents.len().next_multiple_of(NOTE_ALIGNMENT), 0);
+            }
+        }
+        elf_edit::replace_section(&mut patched, object, section, &contents);
+    }
+    Ok(patched)
+}
+
+fn rename_in(value: &mut Value, new_name: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = new_name(text),
+        Value::Array(items) => items.iter_mut().for_each(|it| rename_in(it, new_name)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| rename_in(it, new_name)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
 }

@@ -1,0 +1,192 @@
+//! Compiles a trunk and its leaves to what LLVM would have made of them as one module.
+//!
+//! All are optimised, and then lowered with an outline of the others: first the leaves, and last
+//! the trunk, whose kernels take their registers and stack from the leaves' objects.
+
+use super::call_graph::{CallGraph, FunctionId, TRUNK};
+use super::compiler::{Compiled, Compiler};
+use super::needs::Needs;
+use super::outline::{self, Outliner};
+use super::rules;
+use crate::backend::llvm::worker::lowering::{Lowered, Lowering, Use};
+use crate::backend::llvm::worker::survey::Survey;
+use crate::backend::llvm::{LoweringSource, Stage};
+use crate::base::error::{Error, Result};
+use crate::format::amdgpu::{self, Counts};
+use crate::format::demangle;
+use crate::plan::slices::{Slice, Undivided};
+use foldhash::HashMap;
+
+struct Family<'a> {
+    compiler: &'a Compiler<'a>,
+    /// The trunk, then the leaves.
+    slices: &'a [&'a Slice],
+    /// Each slice's id and bitcode.
+    surveyed: &'a [(String, Stage<Survey>)],
+    graph: &'a CallGraph<'a>,
+    outliner: Outliner<'a>,
+}
+
+/// An error that is the program's will come again when the family is compiled as one slice.
+fn retreat(error: Error) -> Undivided {
+    let mut problems = error.diagnostics().into_iter();
+    Undivided(problems.next().map(|it| it.message).unwrap_or_default())
+}
+
+/// `slices` are a trunk and then its leaves.
+pub fn compile(
+    compiler: &Compiler,
+    slices: &[&Slice],
+) -> Result<(Vec<Compiled>, Needs), Undivided> {
+    let slots = &compiler.context.executor.session.slots;
+    let surveyed = slots.each(
+        slices,
+        |slice| slice.weight,
+        |slice| survey(compiler, slice),
+    );
+    let surveyed = surveyed.map_err(retreat)?;
+    let mut compiled: Vec<Compiled> = Vec::new();
+    compiled.extend(surveyed.iter().map(|(_, stage)| Compiled {
+        object: None,
+        messages: stage.messages.clone(),
+        was_run: stage.was_run,
+    }));
+    let surveys = surveyed.iter().map(|(_, stage)| stage.notes.as_ref());
+    let Some(surveys) = surveys.collect() else {
+        return Ok((compiled, Needs::default()));
+    };
+    let graph = &CallGraph::new(surveys);
+    if rules::least_slices(compiler.context.settings).is_none() {
+        check_nothing_is_lost(graph)?;
+    }
+    let family = Family {
+        compiler,
+        slices,
+        surveyed: &surveyed,
+        graph,
+        outliner: Outliner::new(graph),
+    };
+    let (stages, needs) = family.lower_all()?;
+    for (slice, stage) in stages {
+        compiled[slice].object = Some(stage.output);
+        compiled[slice].messages += &stage.messages;
+        compiled[slice].was_run |= stage.was_run;
+    }
+    Ok((compiled, needs))
+}
+
+fn survey(compiler: &Compiler, slice: &Slice) -> Result<(String, Stage<Survey>)> {
+    compiler.with_source(slice, |extracted, source| {
+        let mut settings = compiler.settings(&extracted.id);
+        settings.set_default("amdgpu-enable-lower-module-lds", "false");
+        settings.set_default("amdgpu-attributor-enable", "false");
+        let stage = compiler
+            .library
+            .survey(compiler.context, &settings, source)?;
+        Ok((settings.id, stage))
+    })
+}
+
+/// LLVM fits a function to its callers if it knows them all, unless it takes nothing and one of the
+/// calls is marked as a tail call. Otherwise it would have had faster code, and less stack.
+fn check_nothing_is_lost(graph: &CallGraph) -> Result<(), Undivided> {
+    let roots = graph.leaves().flat_map(|leaf| graph.roots_of(leaf));
+    for function in roots.filter_map(|root| graph.declaration(root)) {
+        if !(function.is_address_taken || function.passes_nothing && function.is_tail_called) {
+            let name = demangle(function.name.as_bytes());
+            return Err(format!("{name} is better compiled with its callers").into());
+        }
+    }
+    Ok(())
+}
+
+impl Family<'_> {
+    /// Gives what became of each slice that is still needed.
+    fn lower_all(&self) -> Result<(Vec<(usize, Stage<Lowered>)>, Needs), Undivided> {
+        let graph = self.graph;
+        let mut leaves: Vec<usize> = graph.leaves().collect();
+        leaves.retain(|leaf| self.used_roots(*leaf).next().is_some());
+        let slots = &self.compiler.context.executor.session.slots;
+        let weight = |leaf: &usize| self.surveyed[*leaf].1.output.len();
+        let stages = slots.each(&leaves, weight, |leaf| Ok((*leaf, self.lower_leaf(*leaf)?)));
+        let mut stages = stages.map_err(retreat)?;
+
+        let (mut roots, mut interfaces) = (Vec::new(), Vec::new());
+        let (mut counts, mut most) = (HashMap::default(), Counts::default());
+        for (leaf, stage) in &stages {
+            let Some(lowered) = &stage.notes else {
+                return Ok((stages, Needs::default()));
+            };
+            let found = amdgpu::function_counts(&stage.output)?;
+            found.values().for_each(|counts| most.raise_to(counts));
+            for root in self.used_roots(*leaf) {
+                let own = found.get(&graph.function(root).name[..]);
+                counts.insert(
+                    root,
+                    own.ok_or("LLVM has not counted its registers")?.clone(),
+                );
+                roots.push(root);
+            }
+            interfaces.extend(lowered.roots.iter().cloned());
+        }
+
+        let (outline, helpers) = self.outliner.for_trunk(&roots);
+        let named = |root: &FunctionId| (&graph.function(*root).name[..], &counts[root]);
+        let named: Vec<_> = roots.iter().map(named).collect();
+        let appendix = outline::give_counts(&named, &most, &self.surveyed[TRUNK].0);
+        let lowering = Lowering {
+            stubs: interfaces.into_iter().zip(helpers).collect(),
+            ..Lowering::default()
+        };
+        let trunk = self
+            .lower(TRUNK, lowering, outline, appendix)
+            .map_err(retreat)?;
+        let mut needs = Needs::default();
+        if let Some(Lowered { layout, .. }) = &trunk.notes {
+            let mut others = stages.iter().filter_map(|(_, stage)| stage.notes.as_ref());
+            if others.any(|leaf| leaf.layout != *layout) {
+                return Err("they would not agree on the layout of LDS".into());
+            }
+            needs = Needs::of_family(graph, &counts, &layout.kernels);
+        }
+        stages.push((TRUNK, trunk));
+        Ok((stages, needs))
+    }
+
+    fn used_roots(&self, leaf: usize) -> impl Iterator<Item = FunctionId> {
+        let roots = self.graph.roots_of(leaf);
+        roots.filter(|root| self.graph.use_of(*root) != Use::None)
+    }
+
+    fn lower_leaf(&self, leaf: usize) -> Result<Stage<Lowered>> {
+        let graph = self.graph;
+        let usage = |root| (graph.function(root).name.clone(), graph.use_of(root));
+        let lowering = Lowering {
+            roots: graph.roots_of(leaf).map(usage).collect(),
+            ..Lowering::default()
+        };
+        let names = self.used_roots(leaf).map(|it| &graph.function(it).name[..]);
+        let appendix = outline::ask_for_counts(names);
+        self.lower(leaf, lowering, self.outliner.for_leaf(leaf), appendix)
+    }
+
+    fn lower(
+        &self,
+        slice: usize,
+        lowering: Lowering,
+        outline: String,
+        appendix: String,
+    ) -> Result<Stage<Lowered>> {
+        let (compiler, (id, surveyed)) = (self.compiler, &self.surveyed[slice]);
+        let source = LoweringSource {
+            bitcode: &surveyed.output,
+            lowering,
+            outline,
+            appendix,
+            subject: &compiler.subject(self.slices[slice]),
+        };
+        compiler
+            .library
+            .lower(compiler.context, &compiler.settings(id), source)
+    }
+}
