@@ -4,7 +4,7 @@ use super::Context;
 use crate::base::error::say;
 use crate::base::ids::NodeId;
 use crate::format::{SymbolKind, demangle};
-use crate::plan::slices::{Cause, Merge, Slice, Undivided};
+use crate::plan::slices::{Cause, Merge, Part, Slice, Undivided};
 use crate::plan::{Plan, Step};
 use crate::resolve::{Graph, Program};
 use foldhash::HashSet;
@@ -53,10 +53,11 @@ pub fn subject(program: &Program, graph: &Graph, slice: &Slice) -> String {
         1 => String::new(),
         count => format!(" and {} more", count - 1),
     };
-    let (kind, module) = (
-        first.global.kind.name(),
-        program.module(first.module).name(),
-    );
+    let kind = match slice.part {
+        Part::Leaf { .. } => "leaf",
+        Part::Whole | Part::Trunk => first.global.kind.name(),
+    };
+    let module = program.module(first.module).name();
     format!("{kind} {}{more} in {module}", name(graph, slice.roots[0]))
 }
 

@@ -13,6 +13,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import generate_amdgpu
 from generate import generate
 
 # The seed chooses from both lists, so any 20 seeds in a row have every pair.
@@ -67,9 +68,17 @@ def compile_for_device(program, directory, name, suffix, flags):
     return output
 
 
+def is_amdgpu(architecture):
+    return architecture.startswith("gfx")
+
+
 def device_flags(program, form, flavour, architecture):
-    flags = [*LANGUAGE, "--target=nvptx64-nvidia-cuda", f"-march={architecture}"]
-    flags += [f"--cuda-path={os.environ['CUDA_PATH']}", "-fdebug-compilation-dir=."]
+    flags = [*LANGUAGE, "-fdebug-compilation-dir=."]
+    if is_amdgpu(architecture):
+        flags += ["--target=amdgcn-amd-amdhsa", f"-mcpu={architecture}", "-nogpulib"]
+    else:
+        flags += ["--target=nvptx64-nvidia-cuda", f"-march={architecture}"]
+        flags.append(f"--cuda-path={os.environ['CUDA_PATH']}")
     flags += [f"-{flag}" for flag in flavour.split("-")]
     if "hidden" in program.features:
         flags.append("-fvisibility=hidden")
@@ -83,7 +92,10 @@ def device_flags(program, form, flavour, architecture):
 def build(seed, options):
     form = options.format or FORMATS[seed % len(FORMATS)]
     flavour = options.flavour or FLAVOURS[seed % len(FLAVOURS)]
-    program = generate(seed)
+    if is_amdgpu(options.arch):
+        form, program = "lto", generate_amdgpu.generate(seed)
+    else:
+        program = generate(seed)
     directory = options.directory.absolute() / f"{seed:04}-{form}-{flavour}"
     shutil.rmtree(directory, ignore_errors=True)
     sources = directory / "sources"
@@ -120,7 +132,7 @@ def main():
     parser.add_argument("seeds", type=int, nargs="+")
     parser.add_argument("--format", choices=sorted(set(FORMATS)), help="default: by the seed")
     parser.add_argument("--flavour", choices=FLAVOURS, help="default: by the seed")
-    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--arch", default="sm_90", help="for AMDGPU, the format is lto")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--keep-sources", action="store_true")
     options = parser.parse_args()

@@ -43,8 +43,13 @@ typedef u32 (*Function)(u32);
 #define NOINLINE __attribute__((noinline))
 #define HIDDEN __attribute__((visibility("hidden")))
 #define WEAK __attribute__((weak))
-#ifdef __NVPTX__
+#ifdef __AMDGPU__
+#define KERNEL extern "C" __attribute__((amdgpu_kernel, visibility("protected")))
+#define AT_MOST(threads) __attribute__((amdgpu_flat_work_group_size(1, threads)))
+#elif defined __NVPTX__
 #define KERNEL extern "C" __attribute__((nvptx_kernel, visibility("default")))
+#endif
+#ifdef KERNEL
 #define IN_SHARED __attribute__((address_space(3)))
 #define SHARED IN_SHARED __attribute__((loader_uninitialized))
 #define CONSTANT __attribute__((address_space(4)))
@@ -52,6 +57,7 @@ typedef u32 (*Function)(u32);
   asm volatile("atom.global.add.u32 %0, [" #name "], 1;" : "=r"(result) : : "memory")
 #else
 #define KERNEL extern "C"
+#define AT_MOST(threads)
 #define IN_SHARED
 #define SHARED
 #define CONSTANT

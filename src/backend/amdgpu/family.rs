@@ -100,57 +100,76 @@ fn check_nothing_is_lost(graph: &CallGraph) -> Result<(), Undivided> {
     Ok(())
 }
 
+fn notes(stages: &[(usize, Stage<Lowered>)]) -> Option<Vec<&Lowered>> {
+    stages
+        .iter()
+        .map(|(_, stage)| stage.notes.as_ref())
+        .collect()
+}
+
 impl Family<'_> {
-    /// Gives what became of each slice that is still needed.
+    /// Gives what became of each slice that is still needed. A dry run may stop short.
     fn lower_all(&self) -> Result<(Vec<(usize, Stage<Lowered>)>, Needs), Undivided> {
-        let graph = self.graph;
-        let mut leaves: Vec<usize> = graph.leaves().collect();
+        let mut leaves: Vec<usize> = self.graph.leaves().collect();
         leaves.retain(|leaf| self.used_roots(*leaf).next().is_some());
         let slots = &self.compiler.context.executor.session.slots;
         let weight = |leaf: &usize| self.surveyed[*leaf].1.output.len();
         let stages = slots.each(&leaves, weight, |leaf| Ok((*leaf, self.lower_leaf(*leaf)?)));
         let mut stages = stages.map_err(retreat)?;
-
-        let (mut roots, mut interfaces) = (Vec::new(), Vec::new());
-        let (mut counts, mut most) = (HashMap::default(), Counts::default());
-        for (leaf, stage) in &stages {
-            let Some(lowered) = &stage.notes else {
-                return Ok((stages, Needs::default()));
-            };
-            let found = amdgpu::function_counts(&stage.output)?;
-            found.values().for_each(|counts| most.raise_to(counts));
-            for root in self.used_roots(*leaf) {
-                let own = found.get(&graph.function(root).name[..]);
-                counts.insert(
-                    root,
-                    own.ok_or("LLVM has not counted its registers")?.clone(),
-                );
-                roots.push(root);
-            }
-            interfaces.extend(lowered.roots.iter().cloned());
+        let Some(lowered) = notes(&stages) else {
+            return Ok((stages, Needs::default()));
+        };
+        let mut counts = HashMap::default();
+        for (_, stage) in &stages {
+            counts.extend(amdgpu::function_counts(&stage.output)?);
         }
+        let trunk = self.lower_trunk(&leaves, &lowered, &counts)?;
+        stages.insert(0, (TRUNK, trunk));
+        let Some(lowered) = notes(&stages) else {
+            return Ok((stages, Needs::default()));
+        };
+        let layout = &lowered[TRUNK].layout;
+        if lowered.iter().any(|slice| slice.layout != *layout) {
+            return Err("they would not agree on the layout of LDS".into());
+        }
+        let graph = CallGraph::new(lowered.iter().map(|slice| &slice.survey).collect());
+        let needs = Needs::of_family(&graph, &counts, &layout.kernels);
+        let object = &stages[TRUNK].1.output;
+        needs
+            .check("the trunk", object, self.compiler.id)
+            .map_err(retreat)?;
+        Ok((stages, needs))
+    }
 
+    fn lower_trunk(
+        &self,
+        leaves: &[usize],
+        lowered: &[&Lowered],
+        counts: &HashMap<String, Counts>,
+    ) -> Result<Stage<Lowered>, Undivided> {
+        let roots: Vec<FunctionId> = leaves
+            .iter()
+            .flat_map(|leaf| self.used_roots(*leaf))
+            .collect();
+        let mut counted = Vec::new();
+        for root in &roots {
+            let name = &self.graph.function(*root).name;
+            counted.push((
+                &name[..],
+                counts
+                    .get(name)
+                    .ok_or("LLVM has not counted their registers")?,
+            ));
+        }
+        let appendix = outline::give_counts(&counted, &self.surveyed[TRUNK].0);
         let (outline, helpers) = self.outliner.for_trunk(&roots);
-        let named = |root: &FunctionId| (&graph.function(*root).name[..], &counts[root]);
-        let named: Vec<_> = roots.iter().map(named).collect();
-        let appendix = outline::give_counts(&named, &most, &self.surveyed[TRUNK].0);
+        let interfaces = lowered.iter().flat_map(|leaf| leaf.roots.iter().cloned());
         let lowering = Lowering {
-            stubs: interfaces.into_iter().zip(helpers).collect(),
+            stubs: interfaces.zip(helpers).collect(),
             ..Lowering::default()
         };
-        let trunk = self
-            .lower(TRUNK, lowering, outline, appendix)
-            .map_err(retreat)?;
-        let mut needs = Needs::default();
-        if let Some(Lowered { layout, .. }) = &trunk.notes {
-            let mut others = stages.iter().filter_map(|(_, stage)| stage.notes.as_ref());
-            if others.any(|leaf| leaf.layout != *layout) {
-                return Err("they would not agree on the layout of LDS".into());
-            }
-            needs = Needs::of_family(graph, &counts, &layout.kernels);
-        }
-        stages.push((TRUNK, trunk));
-        Ok((stages, needs))
+        self.lower(TRUNK, lowering, outline, appendix)
+            .map_err(retreat)
     }
 
     fn used_roots(&self, leaf: usize) -> impl Iterator<Item = FunctionId> {

@@ -2,7 +2,7 @@
 //!
 //! Too few registers, or too little stack or LDS, is a fault that no GPU reports.
 
-use super::call_graph::{CallGraph, FunctionId};
+use super::call_graph::{CallGraph, FunctionId, TRUNK};
 use crate::backend::llvm::worker::survey::UnknownCall;
 use crate::base::error::{Diagnostic, Error, InputContext, Result};
 use crate::base::target::TargetId;
@@ -20,12 +20,15 @@ impl Needs {
     /// `counts` are those of the leaves' roots, and `lds` is as the leaves have laid it out.
     pub fn of_family(
         graph: &CallGraph,
-        counts: &HashMap<FunctionId, Counts>,
+        counts: &HashMap<String, Counts>,
         lds: &BTreeMap<String, u64>,
     ) -> Self {
         let greatest = |functions: &[FunctionId]| {
             let mut most = Counts::default();
-            for own in functions.iter().filter_map(|id| counts.get(id)) {
+            let leaves = functions.iter().filter(|id| id.slice != TRUNK);
+            let functions = leaves.map(|id| graph.function(*id));
+            let roots = functions.filter(|function| !function.is_local);
+            for own in roots.filter_map(|root| counts.get(&root.name)) {
                 most.raise_to(own);
             }
             most

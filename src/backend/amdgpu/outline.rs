@@ -122,9 +122,12 @@ fn declarations(graph: &CallGraph) -> String {
     let mut text = format!("@{PREFIX}.sink = external addrspace(1) global ptr\n");
     text += &format!("declare void @{PREFIX}.unknown()\n");
     for (name, (size, alignment)) in variables {
-        let name = global(name);
-        text +=
-            &format!("{name} = external addrspace(3) global [{size} x i8], align {alignment}\n");
+        // LLVM aligns a definition by its size. Dynamic LDS is only ever declared.
+        let kind = match size {
+            0 => "external addrspace(3) global [0 x i8]".to_owned(),
+            _ => format!("weak addrspace(3) global [{size} x i8] poison"),
+        };
+        text += &format!("{} = {kind}, align {alignment}\n", global(name));
     }
     text
 }
@@ -181,9 +184,10 @@ pub fn ask_for_counts<'a>(roots: impl Iterator<Item = &'a str>) -> String {
 ///
 /// For a call through a pointer LLVM reserves the registers of the module's greediest function. So
 /// a function is added, never to be called, that has as many as the leaves' greediest.
-pub fn give_counts(roots: &[(&str, &Counts)], most: &Counts, id: &str) -> String {
-    let mut text = String::new();
+pub fn give_counts(roots: &[(&str, &Counts)], id: &str) -> String {
+    let (mut text, mut most) = (String::new(), Counts::default());
     for (name, counts) in roots {
+        most.raise_to(counts);
         for (count, value) in counts.each() {
             let value = match Counts::maximum_of(count) {
                 Some(maximum) if counts.calls_indirectly() => format!("max({value}, {maximum})"),

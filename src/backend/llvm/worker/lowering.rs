@@ -6,7 +6,7 @@
 use super::function::Attributes;
 use super::ir::{IrModule, Linkage, Value};
 use super::machine::Machine;
-use super::survey::{lds_variables, name_of};
+use super::survey::{Survey, lds_variables, name_of, survey};
 use crate::base::error::{Result, fail};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,8 @@ pub struct Interface {
 pub struct Lowered {
     pub layout: Layout,
     pub roots: Vec<Interface>,
+    /// Some calls through pointers have become direct.
+    pub survey: Survey,
 }
 
 /// All the slices of a family have to come to the same.
@@ -95,7 +97,11 @@ impl Lowering {
             may_recurse: !root.has_flag(c"norecurse"),
         };
         let roots = roots.iter().map(interface).collect();
-        Ok(Lowered { layout, roots })
+        Ok(Lowered {
+            layout,
+            roots,
+            survey: survey(module),
+        })
     }
 
     /// Deletes the roots that optimisation has left without a use, and gives the others.
@@ -136,14 +142,15 @@ fn function(module: IrModule, name: &str) -> Result<Value> {
     found.map_or_else(|| fail(format_args!("the slice lacks {name}")), Ok)
 }
 
-/// Gives what the outline has added.
+/// Gives what the outline has added, but for LDS, which the lowering replaces.
 fn join(module: IrModule, outline: IrModule) -> Result<Vec<Value>> {
     // Optimisation may have raised a variable's alignment in any one slice.
     let alignments: BTreeMap<Vec<u8>, u32> = lds_variables(outline)
         .map(|variable| (variable.name(), outline.alignment_of(variable)))
         .collect();
     let added = outline.globals().into_iter().filter(|it| it.is_defined());
-    let added: HashSet<Vec<u8>> = added.map(Value::name).collect();
+    let mut added: HashSet<Vec<u8>> = added.map(Value::name).collect();
+    added.retain(|name| !alignments.contains_key(name));
     module.absorb(outline)?;
     for variable in lds_variables(module) {
         if let Some(alignment) = alignments.get(&variable.name()) {

@@ -232,8 +232,9 @@ impl Worker<'_> {
     fn survey(&self, module: IrModule) -> Result<(&'static [u8], Notes)> {
         survey::prepare(module);
         self.optimise(module)?;
+        survey::expose_lds(module, &self.request.settings.id);
         let notes = Notes {
-            survey: Some(survey::survey(module, &self.request.settings.id)),
+            survey: Some(survey::survey(module)),
             ..Notes::default()
         };
         Ok((module.bitcode(), notes))

@@ -2,7 +2,7 @@
 //! others have to know of the result.
 
 use super::function::{Attributes, Callee};
-use super::ir::{IrModule, Value};
+use super::ir::{IrModule, Linkage, Value};
 use crate::base::graph::reachable;
 use crate::format::SHARED_LOCAL_MARK;
 use foldhash::HashMap;
@@ -92,8 +92,15 @@ fn cannot_recurse(function: Value) -> bool {
     !is_unknown && !reached.contains(&function)
 }
 
-/// `id` is unique in the link. Each slice will lay out the LDS of all, so its own gets such a name.
-pub(super) fn survey(module: IrModule, id: &str) -> Survey {
+/// Each slice will lay out the LDS of all, so its own gets a name with `id`, which is unique.
+pub(super) fn expose_lds(module: IrModule, id: &str) {
+    for variable in lds_variables(module).filter(|variable| variable.is_local()) {
+        variable.rename(format!("{}{SHARED_LOCAL_MARK}{id}", name_of(variable)).as_bytes());
+        variable.make_hidden();
+    }
+}
+
+pub(super) fn survey(module: IrModule) -> Survey {
     let mut functions: Vec<Value> = module.functions().collect();
     functions.retain(|function| !function.is_reserved());
     functions.retain(|function| function.is_defined() || !function.users().is_empty());
@@ -104,10 +111,6 @@ pub(super) fn survey(module: IrModule, id: &str) -> Survey {
         lds: Vec::new(),
     };
     for variable in lds_variables(module) {
-        if variable.is_local() {
-            variable.rename(format!("{}{SHARED_LOCAL_MARK}{id}", name_of(variable)).as_bytes());
-            variable.make_hidden();
-        }
         let name = name_of(variable);
         for user in using_functions(variable) {
             survey.functions[positions[&user]].lds.insert(name.clone());
@@ -148,7 +151,7 @@ fn describe(function: Value, positions: &HashMap<Value, usize>) -> Function {
     Function {
         name: name_of(function),
         is_kernel: function.is_amdgpu_kernel(),
-        is_defined: function.is_defined(),
+        is_defined: function.is_defined() && function.linkage() != Linkage::AVAILABLE_EXTERNALLY,
         is_local: function.is_local(),
         is_address_taken: users.iter().any(|user| !user.is_call_of(function)),
         is_tail_called: users.iter().any(|user| user.is_tail_call()),
