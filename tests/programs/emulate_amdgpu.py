@@ -18,6 +18,7 @@ from test.mockgpu.amd import emu  # noqa: E402
 # Each processor's family in the emulator, and the opcodes of s_mov_b64 and s_getpc_b64.
 PROCESSORS = {"gfx942": ("cdna", 1, 28), "gfx1100": ("rdna3", 1, 71)}
 SOP1_PREFIX = 0x17D
+FLAT_MASK, FLAT, NO_BASE_REGISTER = 0xFC00C000, 0xDC000000, 0x7F << 48
 SHARED_BASE, PRIVATE_BASE = 235, 237
 SHT_RELA, SHT_NOBITS, SHF_ALLOC = 4, 8, 2
 R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 = 3, 13
@@ -112,6 +113,10 @@ class Emulator:
             raise Failure("it jumped out of the image")
         if step := self.own_step(pc):
             return step
+        instruction = ctypes.c_uint64.from_address(pc)
+        if self.family == "cdna" and instruction.value & FLAT_MASK == FLAT:
+            # The emulator would take the unused field for a base register.
+            instruction.value |= NO_BASE_REGISTER
         try:
             (program, runtime), _ = emu._decode_at(pc, self.family)
         except Exception as error:

@@ -134,6 +134,8 @@ functions! {
     ConstArray2(Ref, *const Ref, u64) -> Ref;
     PassBuilderOptionsSetLoopVectorization(Ref, Bool);
     PassBuilderOptionsSetSLPVectorization(Ref, Bool);
+    ConstIntGetZExtValue(Ref) -> u64;
+    SetSection(Ref, Text);
     GetTypeContext(Ref) -> Ref;
     GetNamedFunction(Ref, Text) -> Ref;
     GetFunctionCallConv(Ref) -> c_uint;

@@ -177,12 +177,14 @@ impl IrModule {
 
     /// What `__attribute__((used))` asks to keep as it is.
     pub fn marked_used(self) -> HashSet<Value> {
-        let names = [c"llvm.used", c"llvm.compiler.used"];
-        let lists = names.map(|name| llvm!(GetNamedGlobal(self.0, name.as_ptr())));
-        let present = lists.into_iter().filter(|list| !list.is_null());
-        present
-            .flat_map(|list| Value(list).mentioned_globals())
-            .collect()
+        let lists = [c"llvm.used", c"llvm.compiler.used"].map(|name| self.variable(name));
+        let present = lists.into_iter().flatten();
+        present.flat_map(Value::mentioned_globals).collect()
+    }
+
+    pub fn variable(self, name: &CStr) -> Option<Value> {
+        let variable = llvm!(GetNamedGlobal(self.0, name.as_ptr()));
+        (!variable.is_null()).then_some(Value(variable))
     }
 
     pub fn functions(self) -> impl Iterator<Item = Value> {
@@ -295,29 +297,20 @@ impl IrModule {
     }
 
     /// Adds a variable that holds the addresses of some functions.
-    pub fn add_table(self, name: &str, functions: &[Value]) {
+    pub fn add_table(self, name: &str, functions: &[Value]) -> Option<Value> {
         const GLOBAL_SPACE: u32 = 1;
-        let Some(first) = functions.first() else {
-            return;
-        };
-        let (handles, name): (Vec<Ref>, _) = (
-            functions.iter().map(|function| function.0).collect(),
-            c_string(name),
-        );
-        let table = llvm!(ConstArray2(
-            llvm!(TypeOf(first.0)),
-            handles.as_ptr(),
-            handles.len() as u64
+        let element = llvm!(TypeOf(functions.first()?.0));
+        let handles: Vec<Ref> = functions.iter().map(|function| function.0).collect();
+        let contents = llvm!(ConstArray2(element, handles.as_ptr(), handles.len() as u64));
+        let (kind, name) = (llvm!(TypeOf(contents)), c_string(name));
+        let table = llvm!(AddGlobalInAddressSpace(
+            self.0,
+            kind,
+            name.as_ptr(),
+            GLOBAL_SPACE
         ));
-        llvm!(SetInitializer(
-            llvm!(AddGlobalInAddressSpace(
-                self.0,
-                llvm!(TypeOf(table)),
-                name.as_ptr(),
-                GLOBAL_SPACE
-            )),
-            table
-        ));
+        llvm!(SetInitializer(table, contents));
+        Some(Value(table))
     }
 }
 
@@ -378,6 +371,10 @@ impl Value {
         const HIDDEN: i32 = 1;
         self.set_linkage(Linkage::EXTERNAL);
         llvm!(SetVisibility(self.0, HIDDEN));
+    }
+
+    pub fn set_section(self, name: &str) {
+        llvm!(SetSection(self.0, c_string(name).as_ptr()));
     }
 
     pub fn set_alignment(self, bytes: u32) {

@@ -3,6 +3,7 @@
 //! It does one task and exits, and frees nothing: LLVM 19 keeps a cache keyed on module addresses.
 
 mod api;
+mod constructors;
 pub mod function;
 mod ir;
 pub mod lowering;
@@ -225,7 +226,7 @@ impl Worker<'_> {
         self.keep_bitcode(module)?;
         match settings.isa {
             Isa::Nvptx => self.write_ptx(&machine, module),
-            Isa::Amdgpu => Ok((machine.object(module)?, Notes::default())),
+            Isa::Amdgpu => Ok((object(&machine, module)?, Notes::default())),
         }
     }
 
@@ -250,7 +251,7 @@ impl Worker<'_> {
         };
         module.absorb(self.parse_for(module, APPENDIX)?)?;
         self.keep_bitcode(module)?;
-        Ok((machine.object(module)?, notes))
+        Ok((object(&machine, module)?, notes))
     }
 
     fn write_ptx(&self, machine: &Machine, module: IrModule) -> Result<(&'static [u8], Notes)> {
@@ -275,4 +276,9 @@ impl Worker<'_> {
         };
         Ok((output, notes))
     }
+}
+
+fn object(machine: &Machine, module: IrModule) -> Result<&'static [u8]> {
+    constructors::lower(machine, module)?;
+    machine.object(module)
 }
