@@ -7,7 +7,7 @@ use crate::backend::Emit;
 use crate::base::error::{Diagnostic, Result, fail};
 use crate::exec::Job;
 use crate::exec::tools::Tool;
-use crate::format::{Symbol, SymbolKind, demangle, response_file};
+use crate::format::{Symbol, SymbolKind, demangle, openmp, response_file};
 use crate::load::Module;
 use crate::plan::{Role, Roles};
 use std::ffi::OsString;
@@ -34,7 +34,7 @@ impl Lto2 {
                 format!("-O{}", settings.level),
                 format!("-cg-opt-level={}", settings.codegen_level),
             ])
-            .args([format!("-opt-pipeline={}", settings.pipeline())])
+            .args(pipeline_options(work, roles))
             .args(settings.debug_pass_manager.then_some("-debug-pass-manager"))
             .args(&settings.arguments)
             .args(&work.context.settings.lto.remarks);
@@ -96,6 +96,24 @@ impl Lto2 {
         let text = String::from_utf8_lossy(&text).replace(&flag(0), &flag(1));
         Ok(run(work, &job().input(name, text.into_bytes()))?.into_output())
     }
+}
+
+/// LLVM loses the stores of a nested OpenMP region, since clang marks each region `norecurse`. Here
+/// the mark can only come off every function; LLVM puts it back where it can prove it.
+fn pipeline_options(work: Work, roles: &Roles) -> Vec<String> {
+    let pipeline = work.settings.pipeline();
+    let program = work.context.program;
+    let mut symbols = roles
+        .0
+        .iter()
+        .flat_map(|(id, _)| &program.module(*id).symbols);
+    if !symbols.any(|symbol| openmp::starts_region(symbol.name)) {
+        return vec![format!("-opt-pipeline={pipeline}")];
+    }
+    vec![
+        format!("-opt-pipeline=forceattrs,{pipeline}"),
+        "-force-remove-attribute=norecurse".into(),
+    ]
 }
 
 /// `p` makes this the definition that prevails, and `x` makes it visible outside LTO.

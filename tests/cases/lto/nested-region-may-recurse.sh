@@ -27,3 +27,9 @@ for division in 1 1000; do
   llvm-dis out.temps/*/*/optimised.bc -o optimised.ll
   grep -B1 '^define.*__kmpc_parallel_60' optimised.ll >log; want_named noinline; want_unnamed norecurse
 done
+
+# The same without LLVM's shared library. llvm-lto2 wants a data layout.
+script static/bin/llvm-lto2 <<<"exec $LLVM_BIN/llvm-lto2 \"\$@\""
+target_cc -flto -c nested.ll -Xclang -disable-llvm-passes -Wno-override-module -o nested.bc
+link --llvm-path=static --lto-emit-llvm nested.bc; want_ok
+llvm-dis out -o - | grep -B1 '^define.*__kmpc_parallel_60(' >log; want_named noinline; want_unnamed norecurse
