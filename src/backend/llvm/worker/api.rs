@@ -136,6 +136,10 @@ functions! {
     PassBuilderOptionsSetSLPVectorization(Ref, Bool);
     ConstIntGetZExtValue(Ref) -> u64;
     SetSection(Ref, Text);
+    GetModuleContext(Ref) -> Ref;
+    Int8TypeInContext(Ref) -> Ref;
+    ArrayType2(Ref, u64) -> Ref;
+    GetPoison(Ref) -> Ref;
     GetTypeContext(Ref) -> Ref;
     GetNamedFunction(Ref, Text) -> Ref;
     GetFunctionCallConv(Ref) -> c_uint;

@@ -55,6 +55,13 @@ impl IrModule {
         }
         llvm_ir::name_types(self.text()).leak()
     }
+
+    /// Those that a listing gave them would end up in a kernel's metadata.
+    pub fn drop_names_of_parameters(self) {
+        for parameter in self.functions().flat_map(Value::parameters) {
+            parameter.rename(b"");
+        }
+    }
 }
 
 impl Value {
@@ -77,13 +84,17 @@ impl Value {
         chain(first, |block| llvm!(GetNextBasicBlock(block)))
     }
 
+    fn parameters(self) -> impl Iterator<Item = Self> {
+        let positions = 0..llvm!(CountParams(self.0));
+        positions.map(move |at| Self(llvm!(GetParam(self.0, at))))
+    }
+
     /// Its parameters, its blocks, and the instructions that have a result.
     fn local_values(self) -> impl Iterator<Item = Self> {
-        let parameters = (0..llvm!(CountParams(self.0))).map(move |at| llvm!(GetParam(self.0, at)));
         let blocks = self.blocks().map(|block| llvm!(BasicBlockAsValue(block)));
         let has_result = |value: &Self| llvm!(GetTypeKind(llvm!(TypeOf(value.0)))) != VOID_TYPE;
         let results = self.instructions().filter(has_result);
-        parameters.chain(blocks).map(Self).chain(results)
+        self.parameters().chain(blocks.map(Self)).chain(results)
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Self> {

@@ -296,6 +296,24 @@ impl IrModule {
         Value(declaration)
     }
 
+    /// Gives a nameless and uninitialised array of the variable's size and alignment.
+    pub fn replace_with_bytes(self, variable: Value) -> Value {
+        let byte = llvm!(Int8TypeInContext(llvm!(GetModuleContext(self.0))));
+        let kind = llvm!(ArrayType2(byte, self.size_of(variable)));
+        let space = variable.address_space();
+        let bytes = Value(llvm!(AddGlobalInAddressSpace(
+            self.0,
+            kind,
+            c"".as_ptr(),
+            space
+        )));
+        llvm!(SetInitializer(bytes.0, llvm!(GetPoison(kind))));
+        bytes.set_alignment(self.alignment_of(variable));
+        variable.replace_uses_with(bytes);
+        variable.delete_variable();
+        bytes
+    }
+
     /// Adds a variable that holds the addresses of some functions.
     pub fn add_table(self, name: &str, functions: &[Value]) -> Option<Value> {
         const GLOBAL_SPACE: u32 = 1;

@@ -165,6 +165,7 @@ impl Worker<'_> {
 
     fn slice(&self, settings: usize) -> Result<IrModule> {
         let module = self.context.parse(self.read(SLICE)?)?;
+        module.drop_names_of_parameters();
         for number in 0..settings {
             module.absorb(self.parse_for(module, &settings_name(number))?)?;
         }

@@ -92,11 +92,18 @@ fn cannot_recurse(function: Value) -> bool {
     !is_unknown && !reached.contains(&function)
 }
 
-/// Each slice will lay out the LDS of all, so its own gets a name with `id`, which is unique.
+/// Each slice will lay out the LDS of all. So each variable becomes plain bytes, as it is in the
+/// others' outlines, and one of the slice's own gets a name with `id`, which is unique.
 pub(super) fn expose_lds(module: IrModule, id: &str) {
-    for variable in lds_variables(module).filter(|variable| variable.is_local()) {
-        variable.rename(format!("{}{SHARED_LOCAL_MARK}{id}", name_of(variable)).as_bytes());
-        variable.make_hidden();
+    let defined = lds_variables(module).filter(|variable| variable.is_defined());
+    for variable in defined.collect::<Vec<_>>() {
+        let mut name = variable.name();
+        if variable.is_local() {
+            name.extend(format!("{SHARED_LOCAL_MARK}{id}").bytes());
+        }
+        let bytes = module.replace_with_bytes(variable);
+        bytes.rename(&name);
+        bytes.make_hidden();
     }
 }
 
