@@ -5,16 +5,21 @@ pub mod remote;
 
 pub use order::Order;
 
-use super::job::{Contents, Job};
+use super::job::{Caching, Contents, Job};
 use super::tools::on_path;
 use super::variable;
+use crate::format::bitcode::is_bitcode;
 use crate::format::response_file::{Quoting, split};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// LLVM and ptxas are done with less in about the time that Slurm takes to start a step.
+/// LLVM and ptxas compile less text in about the time that Slurm takes to start a step.
 const LEAST_SENT: usize = 64 << 10;
+/// The same code takes this many times the bytes as text.
+const TEXT_PER_BITCODE: usize = 4;
+/// A summary only reads its input, which is this much quicker than compiling it.
+const READ_PER_COMPILED: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Launcher {
@@ -61,15 +66,26 @@ fn is_worth_sending(job: &Job) -> bool {
     let mut size = 0;
     for input in &job.command.inputs {
         match &input.contents {
-            Contents::Bytes(bytes) => size += bytes.len(),
-            Contents::Mapped { bytes, .. } => size += bytes.len(),
+            Contents::Bytes(bytes) => size += size_as_text(bytes),
+            Contents::Mapped { bytes, .. } => size += size_as_text(bytes),
             Contents::Tool(_) => {}
             // Nothing would tell whether it leads to the same there.
             Contents::Link(_) => return false,
         }
     }
+    if job.caching == Caching::Question {
+        size /= READ_PER_COMPILED;
+    }
     let compiles = job.hints.weight > 0 || job.hints.threads_option.is_some();
     compiles && size >= LEAST_SENT
+}
+
+fn size_as_text(input: &[u8]) -> usize {
+    if is_bitcode(input) {
+        input.len() * TEXT_PER_BITCODE
+    } else {
+        input.len()
+    }
 }
 
 /// The tasks of the Slurm allocation that we are in, or else its cores.
