@@ -45,7 +45,7 @@ pub fn translate(file: &Path, toolkit: &Toolkit, needs_lto: bool) -> Result<Devi
     };
     let mut nvcc = Invocation::new("nvcc", &toolkit.tool("nvcc")?)
         .args(["--dryrun", "-forward-unknown-to-host-compiler"])
-        .args(&flags)
+        .args(without_threads(&flags))
         .args(["-dlink", "object.o"]);
     if needs_lto && !has(&["dlto", "dlink-time-opt"]) {
         nvcc = nvcc.args(["-dlto"]);
@@ -90,6 +90,26 @@ pub fn translate(file: &Path, toolkit: &Toolkit, needs_lto: bool) -> Result<Devi
     Ok(translated)
 }
 
+/// With `--threads`, a dry run fails in CUDA 12.4 and before. It means nothing to a device link.
+fn without_threads(flags: &[OsString]) -> Vec<&OsString> {
+    let is_count = |text: &str| text.trim_start_matches('=').parse::<u32>().is_ok();
+    let (mut kept, mut flags) = (Vec::new(), flags.iter().peekable());
+    while let Some(flag) = flags.next() {
+        let text = flag.to_str().unwrap_or_default();
+        let has_count = match text.strip_prefix("--threads").or(text.strip_prefix("-t")) {
+            Some("") => flags
+                .next_if(|next| next.to_str().is_some_and(is_count))
+                .is_some(),
+            Some(joined) => is_count(joined),
+            None => false,
+        };
+        if !has_count {
+            kept.push(flag);
+        }
+    }
+    kept
+}
+
 /// The arguments of each run of `tool` in what `nvcc --dryrun` printed.
 fn commands<'a>(printed: &'a str, tool: &'a str) -> impl Iterator<Item = Vec<OsString>> + 'a {
     printed.lines().filter_map(move |line| {
@@ -98,7 +118,7 @@ fn commands<'a>(printed: &'a str, tool: &'a str) -> impl Iterator<Item = Vec<OsS
             .strip_prefix(tool)?
             .strip_prefix(' ')?;
         let words = response_file::split(arguments.as_bytes(), Quoting::Gnu).ok()?;
-        // With `--threads`, nvcc redirects each tool's output.
+        // `--threads` can still come from an options file, and then nvcc redirects each tool's output.
         Some(words.into_iter().take_while(|word| word != ">").collect())
     })
 }
