@@ -14,3 +14,6 @@ mkdir -p usr/bin; for tool in nvlink ptxas; do cp -L "$CUDA_PATH/bin/$tool" usr/
 script usr/bin/nvcc <<<"[ \"\$1\" = --dryrun ] || exec '$CUDA_PATH/bin/nvcc' \"\$@\""
 invoke setup setup --cuda-path usr; want_success; want_named "nvcc does not link through offload-link"
 want not grep -q '^nvcc:' log
+# This one is seen through, and adds an option that would be lost.
+script usr/bin/nvcc <<<"exec '$CUDA_PATH/bin/nvcc' -lineinfo \"\$@\""
+invoke setup setup --cuda-path usr; want_success; want_named "does more than run" NVCC_PREPEND_FLAGS; want grep -q '^nvcc:' log

@@ -3,7 +3,7 @@
 //! real one is the installer's, conda's, Debian's or that of the wheels.
 
 use super::Tree;
-use crate::base::error::{IoContext, Result};
+use crate::base::error::{Diagnostic, IoContext, Result};
 use crate::exec::Invocation;
 use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::{map_file, newest_first, real_directory};
@@ -81,17 +81,35 @@ fn nvcc_directory(toolkit: &Toolkit) -> PathBuf {
     const PATIENCE: Duration = Duration::from_secs(10);
     let bin = toolkit.root.join("bin");
     let nvcc = bin.join("nvcc");
-    if !map_file(&nvcc).is_some_and(|program| program.starts_with(b"#!")) {
+    let Some(script) = map_file(&nvcc).filter(|program| program.starts_with(b"#!")) else {
         return bin;
-    }
+    };
     let question = Invocation::new("nvcc", &nvcc).args(["--dryrun", "-E", "nothing.cu"]);
     let answer = question.capture(Some(PATIENCE), Vec::new());
     let answer = answer.map(|finished| finished.stderr).unwrap_or_default();
     let mut lines = answer.split(|byte| *byte == b'\n');
-    match lines.find_map(|line| line.strip_prefix(b"#$ _HERE_=")) {
-        Some(directory) => OsStr::from_bytes(directory).into(),
-        None => bin,
+    let Some(directory) = lines.find_map(|line| line.strip_prefix(b"#$ _HERE_=")) else {
+        return bin;
+    };
+    let directory = PathBuf::from(OsStr::from_bytes(directory));
+    if !only_passes_on(&String::from_utf8_lossy(&script)) {
+        let (script, real) = (nvcc.display(), directory.join("nvcc"));
+        Diagnostic::new(format_args!(
+            "{script} does more than run {}",
+            real.display()
+        ))
+        .note("our nvcc runs that directly: put the script's options in NVCC_PREPEND_FLAGS")
+        .warn();
     }
+    directory
+}
+
+fn only_passes_on(script: &str) -> bool {
+    let commands = script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    let words: Vec<&str> = commands.flat_map(str::split_whitespace).collect();
+    matches!(words[..], ["exec", _, "\"$@\""])
 }
 
 fn write_libraries(tree: &Tree, toolkit: &Toolkit) -> Result<()> {
