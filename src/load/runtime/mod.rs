@@ -9,8 +9,8 @@ use std::path::Path;
 
 const NAME: &str = "<built-in>";
 const FUNCTIONS: [&[u8]; 2] = [b"__cxa_pure_virtual", b"__cxa_deleted_virtual"];
-const NVPTX: &[u8] = include_bytes!("../../runtime/virtual.ptx");
-const AMDGPU: &[u8] = include_bytes!("../../runtime/virtual-amdgpu.bc");
+const NVPTX: &[u8] = include_bytes!("virtual.ptx");
+const AMDGPU: &[u8] = include_bytes!("virtual-amdgpu.bc");
 
 impl Modules {
     /// Offers them like a last archive, so that any definition among the inputs comes first.
