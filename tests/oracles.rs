@@ -231,7 +231,7 @@ fn toolkit() -> Toolkit {
     let mut paths = ToolPaths::default();
     paths.cuda_paths.extend(path_under("CUDA_PATH", ""));
     paths.run.cache = CacheMode::Off;
-    Toolkit::find(&paths).ok().expect("the trial needs it")
+    Toolkit::find(&paths).expect("the trial needs it")
 }
 
 fn assemble(directory: &Path, version: u32, sm: Sm, body: &str) -> Result<Vec<u8>, Failed> {

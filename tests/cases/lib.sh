@@ -20,9 +20,11 @@ trap 'exit 1' USR1
 put() { mkdir -p "$(dirname "$1")" && cat >"$1"; }
 script() { { echo '#!/usr/bin/env bash'; cat; } | put "$1" && chmod +x "$1"; }
 
-# The versions under test: 130 is CUDA 13.0.
-cuda_version() { "$CUDA_PATH/bin/nvlink" --version | sed -nE 's/.*release ([0-9]+)\.([0-9]).*/\1\2/p'; }
+# The versions under test, such as 13.0 and 22. `cuda_since 12.4` is true from that release on.
+cuda_version() { "$CUDA_PATH/bin/nvlink" --version | sed -nE 's/.*release ([0-9]+\.[0-9]).*/\1/p'; }
 llvm_version() { clang -dumpversion | cut -d. -f1; }
+cuda_since() { [ "$(cuda_version | tr -d .)" -ge "${1/./}" ]; }
+llvm_since() { [ "$(llvm_version)" -ge "$1" ]; }
 # Makes another toolchain the one under test.
 use_cuda() { export CUDA_PATH=$1 PATH=$1/bin:$PATH; }
 use_llvm() { export LLVM_BIN=$1 PATH=$1:$PATH; }

@@ -31,10 +31,10 @@ static LLVM_VERSION: LazyLock<Option<u32>> = LazyLock::new(|| {
 });
 
 /// Whether the toolchain under test is the kind that `need` asks for: `cuda>=12.4`, `llvm>=20`, or
-/// `llvm-tools` for ld.lld and LLVM's other programs. `None` for any other need.
+/// `llvm-tools` for the programs besides clang that read its bitcode. `None` for any other need.
 pub fn suits(need: &str) -> Option<bool> {
     if need == "llvm-tools" {
-        return Some(path_under("LLVM_BIN", "ld.lld").is_some());
+        return Some(path_under("LLVM_BIN", "llvm-lto2").is_some());
     }
     let (toolchain, oldest) = need.split_once(">=")?;
     let oldest: u32 = oldest.replace('.', "").parse().expect("it is a version");

@@ -1,5 +1,5 @@
 # ld.lld can still extract what we did not foresee; such members are in the cache key; partitions do not change the code.
-# needs: llvm
+# needs: llvm llvm-tools
 ARCH=gfx90a
 put wrapper.c <<<'int __wrap_helper(int x) { return x ^ MARK; }'
 amd_cc -flto -c main.c

@@ -1,6 +1,6 @@
 # A static variable in bitcode stays apart from an object's variable of the same name, however the
 # bitcode is divided.
-# needs: llvm
+# needs: llvm llvm-tools
 put many.c <<<'static volatile int counter = 0x5a17c0d1;'
 busy 16 300 'KERNEL void k@N@(unsigned *p) { unsigned x = *p + counter++; @WORK@ *p = x; }' >>many.c
 put strong.c <<<'int counter = 0x6b28d1e2; KERNEL void other(int *p) { *p = counter; }'

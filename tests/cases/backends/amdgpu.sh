@@ -1,5 +1,5 @@
 # Objects, bitcode and bundles come out of archives by target ID, and the image is ld.lld's own.
-# needs: llvm
+# needs: llvm llvm-tools
 amd_cc -c main.c helper.c; amd_cc -flto -c helper.c -o helper.bc
 CPU=gfx942 amd_cc -c again.c -o gfx942.o; CPU=gfx90a:xnack- amd_cc -flto -c again.c -o xnack-off.bc
 bundle() { clang-offload-bundler -type=bc -targets=hipv4-amdgcn-amd-amdhsa--gfx942,hipv4-amdgcn-amd-amdhsa--gfx90a -input=gfx942.o -input=helper.bc "$@"; }
@@ -17,5 +17,5 @@ link -r main.o; want_ok; mv out partial; link partial libplain.a; want_ok; want_
 amd_cc -flto -c spare.c
 link --lto-emit-asm spare.o; want_ok; want grep -F .amdhsa_kernel out
 link --lto-emit-llvm spare.o; want_ok; llvm-dis out -o out.ll
-CPU=gfx11-generic amd_cc -flto -c main.c helper.c; ARCH=gfx1100 link main.o helper.o; want_ok
+CPU=gfx11-generic amd_cc -mcode-object-version=6 -flto -c main.c helper.c; ARCH=gfx1100 link main.o helper.o; want_ok
 invoke inspect out; want_named "targets: gfx1100"

@@ -1,5 +1,5 @@
 # A SPIR-V program from an archive is built and run by OpenCL, and one that cannot be built is refused.
-# needs: llvm spirv-link pocl
+# needs: llvm spirv-link pocl llvm>=20
 use_pocl
 put main.cl <<'EOF'
 int gcd(int, int);

@@ -1,5 +1,5 @@
 # SPIR-V modules are extracted from archives, standalone and behind clang.
-# needs: llvm spirv-link
+# needs: llvm spirv-link llvm>=20
 put main.cl <<<'int helper(int); kernel void entry(global int *p) { p[get_global_id(0)] = helper(*p); }'
 put unused.cl <<<'int nowhere(int); kernel void unused(global int *p) { *p = nowhere(*p); }'; cp helper.c helper.cl
 for name in main helper unused; do clang --target=spirv64 -O1 -c $name.cl -o $name.o; done; llvm-ar qcS libh.a unused.o helper.o

@@ -3,7 +3,8 @@
 put wave.c <<<'KERNEL void entry(double *p) { *p = __builtin_sin(*p); }'
 put sin.c <<<'double sin(double x) { return x * 0.5; }'
 target_cc -flto -fno-math-errno -c wave.c -o wave.bc; bitcode sin.c; archive libm.a sin.bc
-for mode in -r --lto-emit-asm "--target-cpu=$ARCH"; do
+modes=(--lto-emit-asm "--target-cpu=$ARCH"); ! cuda_since 13.0 || modes+=(-r)
+for mode in "${modes[@]}"; do
   link "$mode" wave.bc; want_ok; mv out without
   link "$mode" wave.bc libm.a --no-cache; want_ok; want not cmp -s out without; mv out uncached
   link "$mode" wave.bc libm.a; want_ok; want cmp out uncached

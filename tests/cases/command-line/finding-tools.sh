@@ -12,4 +12,4 @@ bare "$real" CUDA_PATH="$CUDA_PATH" "$LINKER" --nvlink-path=links/nvlink
 script loop/nvlink <<<"exec '$LINKER' --nvlink-path=\"\$0\" \"\$@\""
 link --nvlink-path=loop main.ptx helper.ptx; want_failure; want_named "leads back to offload-link"
 link --cuda-path=nowhere main.ptx; want_failure; want_named nowhere
-ARCH=sm_70 link --cuda-path="$CUDA_PATH"; want_failure; want_named sm_70 "CUDA 13.0" sm_75 sm_90
+ARCH=sm_30 link --cuda-path="$CUDA_PATH"; want_failure; want_named sm_30 "CUDA $(cuda_version)" sm_75 sm_90

@@ -1,6 +1,6 @@
 # clang declares another file's kernel as a plain function, which nvlink refuses. The program is
 # valid: it links, or the error names both objects.
-# needs: llvm
+# needs: llvm llvm-tools
 put bare.h <<'EOF'
 #define __global__ __attribute__((global))
 struct dim3 { unsigned x, y = 1, z = 1; dim3(unsigned x = 1) : x(x) {} };

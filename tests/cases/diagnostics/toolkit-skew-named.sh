@@ -1,7 +1,5 @@
-# A cubin from a newer toolkit than nvlink is refused by its own name. Needs OLD_CUDA_PATH (a CUDA
-# 12 tree) and CUDA 13 in CUDA_PATH.
-# needs: llvm old-cuda
-cubin helper.c; ptx main.c; "$OLD_CUDA_PATH/bin/ptxas" -c -arch $ARCH main.ptx -o main.cubin
-export CUDA_PATH=$OLD_CUDA_PATH PATH=$OLD_CUDA_PATH/bin:$PATH
+# A cubin from a newer toolkit than nvlink is refused by its own name.
+# needs: llvm old-cuda cuda>=13.0
+cubin helper.c; use_cuda "$OLD_CUDA_PATH"; nvcc -arch=$ARCH -rdc=true -cubin main.cu
 link main.cubin helper.cubin
 want_failure "an input is newer than nvlink"; want_named helper.cubin

@@ -1,5 +1,5 @@
 # clang links for amdgcn through us by -fuse-ld, --ld-path and -B, and so does HIP with -fgpu-rdc.
-# needs: llvm old-llvm
+# needs: llvm old-llvm llvm-tools
 set_up; amd_cc -flto -c helper.c; archive libh.a helper.o
 for route in -fuse-ld="$LINKER" --ld-path="$LINKER" "-B$SETUP/bin -fuse-ld=offload-link" -B"$SETUP/bin"; do
   rm -f out; CPU=gfx90a:xnack+ attempt amd_cc $route -flto main.c -L. -lh -Wl,--trace -o out

@@ -1,7 +1,7 @@
 # Under cuda-host-link.cmake a target's device link gets all the flags that CMake would give nvcc, or
 # stays a step of its own. Linker flags from the user do not take us out of the link.
 # shellcheck shell=bash
-# needs: cmake new-cmake ninja make
+# needs: cmake new-cmake ninja make cuda>=12.4
 SETUP="$WORK/set, úp"; . "$TESTDATA/host-link/lib.sh"
 nvcc -gencode 'arch=compute_90,code=[sm_90,lto_90]' -Xcompiler -fPIC -dc registers.cu helper.cu
 archive libsolver.a registers.o helper.o

@@ -1,5 +1,5 @@
 # clang --hip-link gives the device linker an empty file for each ordinary object of the program.
-# needs: llvm
+# needs: llvm llvm-tools
 put kernel.hip <<'EOF'
 struct dim3 { unsigned x, y, z; };
 extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);

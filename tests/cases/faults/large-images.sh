@@ -3,7 +3,7 @@ for n in 1 2; do module big$n.ptx <<<".visible .global .b8 table$n[5000000] = {$
 module open.ptx <<<'.extern .func missing(); .visible .entry k() { call missing, (); ret; }'
 link big?.cubin --save-temps; want_ok; want_defined table1 table2; mv out expected; rm -r out.temps
 (umask 027; link big?.cubin; want_ok; want cmp out expected; want test "$(stat -c %a out)" = 750)
-(umask 022; invoke big?.cubin -r -o out; want_ok; want test "$(stat -c %a out)" = 644)
+! cuda_since 13.0 || (umask 022; invoke big?.cubin -r -o out; want_ok; want test "$(stat -c %a out)" = 644)
 mkdir "sub é"; ln out "sub é/out"; cp out before; invoke big?.cubin -o "sub é/out"; want_success
 want cmp "sub é/out" expected; want cmp out before; want test "$(ls -A "sub é")" = out
 want cmp <("$LINKER" big?.cubin -o -) expected; want cmp <("$LINKER" big?.cubin -o /dev/stdout) expected

@@ -1,7 +1,7 @@
 # A signal at any stage leaves no child, no output and, short of SIGKILL, no temporary file.
 # needs: llvm
 bitcode spare.c
-hang="[ \"\$1\" != --version ] || exit 0; echo \$\$ >$WORK/child; exec sleep 100"
+hang="case \$1 in --version | --input-as-string) exit ;; esac; echo \$\$ >$WORK/child; exec sleep 100"
 script hang/ptxas <<<"$hang"; script hang/nvlink <<<"$hang"; script hang/bin/llvm-lto2 <<<"$hang"
 set -m
 for stage in --llvm-path --ptxas-path --nvlink-path; do
@@ -13,7 +13,7 @@ for stage in --llvm-path --ptxas-path --nvlink-path; do
     [ $signal = KILL ] || want_no_temporaries
   done
 done
-# This one hangs even when it is only asked for its version.
+# This one hangs even when it is only asked about itself.
 script mute/ptxas <<<"echo \$\$ >$WORK/child; exec sleep 100"; rm -rf child
 "$LINKER" --ptxas-path=mute spare.bc -o out & eventually test -s child; kill -TERM $!; eventually is_gone "$(cat child)"
 link spare.bc; want_ok

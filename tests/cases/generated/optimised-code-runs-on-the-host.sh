@@ -1,6 +1,6 @@
 # What LTO made of a generated program computes what the program does on the host. Each slice is
 # compiled for the CPU by itself, as it is for the GPU.
-# needs: llvm
+# needs: llvm llvm-tools
 # Between them these seeds have every feature of the generator, and -O0 and -g.
 python3 "$PROGRAMS/build.py" --keep-sources --format lto programs 42 44 45 52
 for program in programs/*; do

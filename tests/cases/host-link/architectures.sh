@@ -1,5 +1,6 @@
 # Every architecture that any object has is linked, with a warning for the objects that lack it.
 # shellcheck shell=bash
+# needs: cuda>=12.9
 . "$TESTDATA/host-link/lib.sh"
 put special.cu <<<'extern "C" __global__ void GPU() {} void HOST() { GPU<<<1, 1>>>(); }'
 mapfile -t all < <(gencode 80 90a 100a)

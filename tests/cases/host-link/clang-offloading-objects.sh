@@ -1,6 +1,6 @@
 # clang's -fgpu-rdc objects would pass through a plain link, and every launch would fail.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm llvm-tools
 . "$TESTDATA/host-link/lib.sh"
 put offload.cu <<'END'
 struct dim3 { unsigned x, y = 1, z = 1; dim3(unsigned x = 1) : x(x) {} };

@@ -1,6 +1,6 @@
 # Host LTO: plain objects of GCC and clang take part, and nvcc objects are linked or named.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm llvm-tools
 . "$TESTDATA/host-link/lib.sh"
 fat kernel.cu helper.cu; archive libsolver.a kernel.o helper.o
 gcc -flto -c app.c -o gcc.o

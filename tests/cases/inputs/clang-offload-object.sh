@@ -1,5 +1,5 @@
 # Device code that clang embedded in a host object is linked, for the architecture asked for.
-# needs: llvm
+# needs: llvm llvm>=22 llvm-tools
 put kern.cu <<'EOF'
 struct dim3 { unsigned x, y, z; };
 extern "C" int cudaLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);

@@ -1,6 +1,6 @@
 # Under -flto, clang embeds device code in host bitcode. It is linked, also from a file of two modules.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm llvm-tools
 put first.cu <<'END'
 struct dim3 { unsigned x, y, z; };
 extern "C" int cudaLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);

@@ -1,6 +1,6 @@
 # After ld -r, each of clang's units is linked in one of its builds, whatever targets the others have.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm llvm-tools
 unit() {
   put "$1.cu" <<END
 struct dim3 { unsigned x, y, z; };

@@ -1,5 +1,5 @@
 # A library that is asked for whole, and is not found, is an error beside a host object too.
-# needs: llvm
+# needs: llvm llvm-tools
 put kernel.cu <<'EOF'
 struct dim3 { unsigned x, y, z; };
 extern "C" int cudaLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);

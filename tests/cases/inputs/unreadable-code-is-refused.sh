@@ -1,6 +1,6 @@
 # Device code of a kind that cannot be linked is an error that names the file, and is never left out.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm llvm>=22 llvm-tools
 module good.ptx <<<'.visible .entry good() { ret; }'
 refuses() { link good.ptx "$1"; want_failure "$1 cannot be linked"; want_named "$@"; }
 poke() { printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none; }

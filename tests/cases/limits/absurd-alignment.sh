@@ -13,5 +13,5 @@ for number in range(1, count):
     open(f"damaged-{number}.cubin", "wb").write(damaged)
 END
 for file in damaged-*.cubin; do link --tool-timeout=5 "$file"; want_failure; want_named "$file" alignment; done
-fatbinary --create=damaged.fatbin --image3=kind=elf,sm=90,file=damaged-5.cubin
+fatbinary -64 --create=damaged.fatbin --image3=kind=elf,sm=90,file=damaged-5.cubin
 link --tool-timeout=5 damaged.fatbin; want_failure; want_named damaged.fatbin alignment

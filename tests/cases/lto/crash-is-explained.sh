@@ -1,5 +1,5 @@
 # When LLVM aborts, the function and its input are named, with no back trace.
-# needs: llvm
+# needs: llvm llvm-tools
 put bad.ll <<'EOF'
 target triple = "nvptx64-nvidia-cuda"
 define ptx_kernel void @_Z6brokenPi(ptr %p) {

@@ -1,5 +1,5 @@
 # Code is generated for the module's own data layout, which -fcuda-short-ptr makes unlike LLVM's.
-# needs: llvm
+# needs: llvm llvm>=22 llvm-tools
 put short.cu <<'EOF'
 struct Item { __attribute__((address_space(3))) int *tile; int value; };
 extern "C" __attribute__((global)) void entry(Item *items, int *result, int index) {

@@ -1,6 +1,6 @@
 # LTO emits a PTX version no older than the one the bitcode was compiled for, without being told
 # again at link time.
-# needs: llvm
+# needs: llvm cuda>=12.0
 put main.c <<'EOF'
 KERNEL void entry(int *p) {
   int leader;

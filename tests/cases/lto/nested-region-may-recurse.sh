@@ -1,6 +1,6 @@
 # OpenMP's runtime calls itself for a nested region, although clang says that no region recurses.
 # LLVM must not conclude that the runtime does not, or it drops the inner region's stores.
-# needs: llvm
+# needs: llvm llvm-tools
 put nested.ll <<'EOF'
 target triple = "nvptx64-nvidia-cuda"
 define void @__kmpc_parallel_60(ptr %region, ptr %p) noinline {
@@ -23,7 +23,7 @@ define ptx_kernel void @k(ptr %p) norecurse {
 EOF
 llvm-as nested.ll
 for division in 1 1000; do
-  rm -rf out.temps; link --save-temps --lto-partitions=$division nested.bc; want_ok
+  rm -rf out.temps; link --save-temps -mllvm -funcspec-max-clones=0 --lto-partitions=$division nested.bc; want_ok
   llvm-dis out.temps/*/*/optimised.bc -o optimised.ll
   grep -B1 '^define.*__kmpc_parallel_60' optimised.ll >log; want_named noinline; want_unnamed norecurse
 done

@@ -1,5 +1,5 @@
 # LLVM 19 marks CUDA kernels by metadata, which both versions must honour. Bitcode that is too new is named.
-# needs: llvm old-llvm
+# needs: llvm old-llvm llvm>=22
 put kern.cu <<'EOF'
 extern "C" __attribute__((global, visibility("hidden"), launch_bounds(64))) void entry(int *p) { *p ^= 0x5a17c0d1; }
 EOF
@@ -12,5 +12,5 @@ for bin in "$LLVM_BIN" "$OLD_LLVM_BIN"; do
   link --llvm-path="$bin" --lto-emit-asm old.bc; want grep -F '.maxntid 64' out
 done
 bitcode spare.c
-link --llvm-path="$OLD_LLVM_BIN" spare.bc; want_failure; want_named "spare.bc is bitcode from LLVM 22" "LLVM 19"
+link --llvm-path="$OLD_LLVM_BIN" spare.bc; want_failure; want_named "spare.bc is bitcode from LLVM $(llvm_version)" "LLVM 19"
 PATH=$OLD_LLVM_BIN:$PATH link spare.bc; want_ok

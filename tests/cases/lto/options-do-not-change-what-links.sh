@@ -1,5 +1,5 @@
 # An LLVM option or a request for remarks does not change what links.
-# needs: llvm
+# needs: llvm llvm-tools
 put wave.c <<<'KERNEL void entry(double *p) { *p = __builtin_sin(*p); }'
 put sin.c <<<'double sin(double x) { return (long)x ^ 0x5a17c0d1; }'
 target_cc -flto -fno-math-errno -c wave.c -o wave.bc; bitcode sin.c; archive libm.a sin.bc

@@ -1,5 +1,5 @@
 # A toolchain with no libLLVM links through llvm-lto2, and says what it then cannot mend.
-# needs: llvm old-llvm
+# needs: llvm old-llvm llvm>=22 llvm-tools
 put ring.c <<<'extern void *b; void *a = &b, *b = &a;'
 put hook.c <<<'__attribute__((weak)) int hook(int); KERNEL void hooked(int *p) { *p = hook ? hook(*p) : 1; }'
 put wave.c <<<'KERNEL void wave(double *p) { *p = __builtin_sin(*p); }'

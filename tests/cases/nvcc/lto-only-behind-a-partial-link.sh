@@ -1,6 +1,6 @@
 # What `ld -r` has put behind the result of `nvcc -r` is linked or refused, also if it has only LTO-IR.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm cuda>=13.0
 set_up; lto=(-dlto -L"$CUDA_LIB" -lcudadevrt)
 put variable.cu <<<'__device__ int late = 1; void *address() { return &late; }'
 put hidden.cu <<<'static __device__ int hidden = 0x6b28d1e2; void *hidden_address() { return &hidden; }'

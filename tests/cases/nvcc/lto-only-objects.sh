@@ -1,6 +1,6 @@
 # LTO-IR without PTX beside it extracts members, is extracted, overrides them and is in reports, like any code.
 # shellcheck shell=bash
-# needs: llvm
+# needs: llvm cuda>=12.9
 set_up; lto=(-dlto -L"$CUDA_LIB" -lcudadevrt)
 only=(-gencode 'arch=compute_90,code=lto_90')
 sed s/5a17c0d1/6b28d1e2/ helper.cu >again.cu

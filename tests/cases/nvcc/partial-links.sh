@@ -1,4 +1,5 @@
 # What `nvcc -r` has linked is linked once, and what `ld -r` has joined to it is not lost.
+# needs: cuda>=13.0
 for n in a b c d; do put $n.cu <<<"__device__ int v$n = 1; __global__ void k$n(int *p) { *p = v$n; } void h$n() { k$n<<<1, 1>>>(0); }"; done
 put hidden.cu <<<'static __device__ int hidden = 0x5a17c0d1; void *address() { return &hidden; }'
 fat a.cu b.cu c.cu hidden.cu; nvcc -arch=compute_90 -dc d.cu

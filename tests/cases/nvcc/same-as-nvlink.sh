@@ -11,9 +11,14 @@ for n in $(seq 0 $((count - 1))); do
 done
 gcc -c host.c; gcc -shared host.c -o libhost.so; compared=0
 # Two are partly linked already, and one has a device link of its own.
-nvcc -arch=$ARCH -r 1.o 2.o -o partial.o; mv partial.o 1.o; rm 2.o
+if cuda_since 13.0; then nvcc -arch=$ARCH -r 1.o 2.o -o partial.o; mv partial.o 1.o; rm 2.o; fi
 set_up; nvcc -arch=$ARCH -L"$CUDA_LIB" -dlink 9.o -o linked.o
-describe() { cuobjdump -res-usage "$1" | paste -sd' ' | sed 's/ Function/\n/g; s/ *$//mg' | sort; symbols "$1" | grep -v '^\.' | sort; }
+# The total of global memory has padding in it, which depends on the order of archive members.
+describe() {
+  cuobjdump -res-usage "$1" | paste -sd' ' | sed 's/ Function/\n/g; s/ GLOBAL:[0-9]*//; s/ *$//mg' | sort
+  symbols "$1" | grep -v '^\.' | sort
+  readelf -sW "$1" 2>/dev/null | awk '$4 == "OBJECT" { print $NF, $3 }' | sort
+}
 for _ in $(seq 60); do
   rm -f lib?.a reg.c expected.c; objects=() libraries=()
   for object in ?.o host.o; do

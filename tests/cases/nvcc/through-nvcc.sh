@@ -6,5 +6,5 @@ attempt "$nvcc" "${targets[@]}" app.o -L. -lparts -lcopy -lm -lpthread -Xnvlink 
 want_success; want_named "libparts.a(base.o)"; want_unnamed "libcopy.a("
 invoke validate --validate=static app; want_named sm_80 sm_90
 "$nvcc" -arch=compute_90 -dlink app.o libparts.a -o virtual.o; want test "$(nm virtual.o | grep -v runtime | grep -c 'T __cudaRegisterLinked')" = 4
-"$nvcc" -arch=sm_90 -r left.o base.o -o partial.o; "$nvcc" -arch=sm_90 app.o partial.o right.o -o app
+if cuda_since 13.0; then "$nvcc" -arch=sm_90 -r left.o base.o -o partial.o; "$nvcc" -arch=sm_90 app.o partial.o right.o -o app; fi
 "$nvcc" -arch=sm_90 -G -rdc=true app.cu base.cu left.cu right.cu -o app

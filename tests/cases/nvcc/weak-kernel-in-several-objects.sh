@@ -21,4 +21,4 @@ nvcc -arch=$ARCH -rdc=true -cubin b.cu; nvlink -arch $ARCH -cpu-arch=X86_64 a.o 
 for inputs in "a.o b.cubin" "b.cubin a.o"; do
   link $inputs; want_ok; want diff <(resources stock) <(resources out)
 done
-ARCH=sm_100; fat a.cu b.cu; compare a.o b.o
+if cuda_since 12.9; then ARCH=sm_100; fat a.cu b.cu; compare a.o b.o; fi

@@ -12,4 +12,5 @@ attempt "$nvcc" -arch=compute_90 -dlink main.o helper.o -Xnvlink missing.o -o vi
 attempt "$nvcc" -gencode arch=compute_90,code=lto_90 -dlto -dlink lto-*.o -o empty.o; want test "$RC" != 0; want_named lto_90
 want grep -x precious a.out
 
-ARCH=compute_90 link main.o helper.o --device-stack-protector false; want_ok; want_defined entry
+protector=(); ! cuda_since 12.9 || protector=(--device-stack-protector false)
+ARCH=compute_90 link main.o helper.o "${protector[@]}"; want_ok; want_defined entry

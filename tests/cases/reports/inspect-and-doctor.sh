@@ -13,5 +13,5 @@ expected = "REG:{registers} STACK:{stack_bytes} SHARED:{shared_bytes} LOCAL:0 CO
 assert expected in sys.argv[1] and code["constant_bytes"] == 40 and code["largest_functions"][0]["name"] == "tiled(int*)", code
 EOF
 invoke inspect main.c; want_failure; want_named main.c
-invoke doctor; want_success; want_named "CUDA 13.0" sm_90 "LLVM 22" GPU "$WORK/cache"
+invoke doctor; want_success; want_named "CUDA $(cuda_version)" sm_90 "LLVM $(llvm_version)" GPU "$WORK/cache"
 invoke doctor --llvm-path=/nowhere; want_named "missing, and needed for bitcode"

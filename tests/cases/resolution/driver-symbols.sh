@@ -19,7 +19,13 @@ int vprintf(const char *format, void *arguments) {
 EOF
 for form in cubin ptx bitcode; do $form caller.c; done; cubin own.c; archive libc.a own.cubin
 link caller.cubin libc.a; want_ok; want_absent vprintf
-link caller.cubin own.cubin; want_failure; want_named "would corrupt the registers of say" own.cubin caller.cubin
+link caller.cubin own.cubin
+# The ptxas of CUDA 12.0 and before has one convention for all calls, and records none.
+if cuda_since 12.9 || grep -qa '#ill|' caller.cubin; then
+  want_failure; want_named "would corrupt the registers of say" own.cubin caller.cubin
+else
+  want_ok
+fi
 for caller in caller.ptx caller.bc; do
   link $caller libc.a; want_ok; want_mark 5a17c0d1
   want not grep -qa '#ill|' out

@@ -5,7 +5,8 @@ put table.c <<<'__attribute__((weak)) int handler(int x) { return x * 0x6b28d1e3
 put winner.c <<<'int handler(int x) { return x * 0x5a17c0d1; }'
 put user.c <<<'extern int (*table[])(int); KERNEL void k(int *p) { *p = table[*p](*p); }'
 want_pointer() { want_ok; want grep -q 'handler' <(readelf -rW out | sed -n '/nv.global.init/,/^$/p'); }
-for ARCH in sm_80 sm_90 sm_100; do
+architectures=(sm_80 sm_90); if cuda_since 12.9 && llvm_since 22; then architectures+=(sm_100); fi
+for ARCH in "${architectures[@]}"; do
   cubin table.c winner.c user.c; ptx table.c winner.c; bitcode winner.c
   for inputs in {"winner."{cubin,ptx,bc}" table."{cubin,ptx},"table.cubin winner.cubin"}; do
     link $inputs user.cubin; want_pointer; want_mark 5a17c0d1

@@ -1,5 +1,5 @@
 # -r merges cubins, leaves references open, and its output can be linked again.
-# needs: llvm
+# needs: llvm cuda>=13.0
 cubin main.c helper.c
 link -r main.cubin; want_ok; mv out part.cubin
 link part.cubin helper.cubin

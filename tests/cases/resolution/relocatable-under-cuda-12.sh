@@ -1,7 +1,7 @@
 # Under CUDA 12 nvlink takes -r and still writes a finished image, without the functions that no
 # kernel calls. Our result is relocatable, or the link fails and says why.
-# needs: llvm old-cuda
-CUDA_PATH=$OLD_CUDA_PATH PATH=$OLD_CUDA_PATH/bin:$PATH cubin main.c helper.c
+# needs: old-cuda
+"$OLD_CUDA_PATH/bin/nvcc" -arch=$ARCH -rdc=true -cubin main.cu helper.cu
 link --cuda-path="$OLD_CUDA_PATH" main.cubin helper.cubin; want_ok
 link --cuda-path="$OLD_CUDA_PATH" -r helper.cubin
 if [ "$RC" = 0 ]; then

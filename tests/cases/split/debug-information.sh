@@ -1,5 +1,5 @@
 # With debug information, the image has what one module would give.
-# needs: llvm old-llvm
+# needs: llvm old-llvm llvm>=22
 { echo 'unsigned shared_by_all = 1; __attribute__((used)) static unsigned kept;'
   for n in $(seq 20); do
     echo "static unsigned own$n; static __attribute__((noinline)) unsigned f$n(unsigned x) {"

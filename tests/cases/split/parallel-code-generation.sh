@@ -1,5 +1,5 @@
 # A program that is optimised as one module gets parallel code generation and assembly, and the same code as without.
-# needs: llvm old-llvm
+# needs: llvm old-llvm llvm>=22
 python3 "$TESTDATA/chain.py" 48 500 >chain.c
 sizes() { readelf -sW "$1" 2>/dev/null | awk '$4 == "FUNC" { sub(/\$ol\$.*/, "", $NF); print $NF, $3 }' | sort -u; }
 for bin in "$LLVM_BIN" "$OLD_LLVM_BIN"; do
