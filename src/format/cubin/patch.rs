@@ -92,16 +92,25 @@ fn declare_taken_addresses(
     patched: &mut Cow<[u8]>,
 ) -> Parsed<()> {
     let bytes = file.bytes;
-    let (table, calls) = (file.symbol_table()?, file.section(".nv.callgraph")?);
+    let table = file.symbol_table()?;
     let (mut records, mut declarations) = (Vec::new(), Vec::new());
-    for (offset, index) in address_taken_records(calls) {
+    // From sm_100 on, CUDA 13.5 has a second call graph, in `.nv.merc.nv.callgraph`.
+    let mut taken = Vec::new();
+    for (name, section) in file.sections() {
+        if name.ends_with(b".nv.callgraph") {
+            let calls = file.data(section)?;
+            let place = |(offset, index)| (offset_in(bytes, &calls[offset]), index);
+            taken.extend(address_taken_records(calls).map(place));
+        }
+    }
+    for (at, index) in taken {
         let symbol = table.symbol(SymbolIndex(index))?;
         if symbol.is_weak() && is_overridden(table.symbol_name(Le, symbol)?) {
             let mut entry = object::bytes_of(symbol).to_vec();
             entry[INFO_OFFSET] = elf::STB_GLOBAL.0 << 4 | elf::STT_FUNC.0;
             entry[PLACE.start..].fill(0);
             declarations.extend(entry);
-            records.push(offset_in(bytes, &calls[offset]));
+            records.push(at);
         }
     }
     if records.is_empty() {
