@@ -42,7 +42,7 @@ pub fn run(program: &Path, arguments: &[OsString]) -> Result<u8> {
         }
         Some(spirv::device::COMMAND) => spirv::device::serve().map(|()| 0),
         _ if name == commands::LINKER_WRAPPER => {
-            Err(commands::pass_to_linker_wrapper(program, arguments))
+            commands::pass_to_linker_wrapper(program, arguments)
         }
         Some(first) if commands::is_command(first) && name.starts_with("offload-link") => {
             commands::run(arguments)

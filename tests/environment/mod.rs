@@ -52,7 +52,7 @@ fn can_unshare(option: &str) -> bool {
 }
 
 /// What `scripts/setup` does not provide. Slurm's packages would start daemons.
-const OPTIONAL: [&str; 4] = ["gpu", "root", "mount-namespaces", "slurm"];
+const OPTIONAL: [&str; 5] = ["gpu", "root", "mount-namespaces", "slurm", "tinygrad"];
 
 fn has(need: &str) -> bool {
     match need {
@@ -66,6 +66,8 @@ fn has(need: &str) -> bool {
         "new-llvm" => path_under("NEW_LLVM_BIN", "clang").is_some(),
         "new-cmake" => path_under("NEW_CMAKE", "").is_some(),
         "pocl" => path_under("POCL_PATH", "lib/libOpenCL.so.1").is_some(),
+        "rocm" => path_under("ROCM_PATH", "lib/libamdhip64.so").is_some(),
+        "tinygrad" => path_under("TINYGRAD", "test/mockgpu/amd/emu.py").is_some(),
         "sccache" => path_under("SCCACHE", "").is_some(),
         "gpu" => PathBuf::from("/dev/nvidiactl").exists(),
         "mount-namespaces" => can_unshare("--mount"),

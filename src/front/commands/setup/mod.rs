@@ -49,6 +49,7 @@ const FILES: &[(&str, &str)] = embedded!(
     "clang.cfg",
     "nvptx64.cmake",
     "amdgcn.cmake",
+    "hip.cmake",
     "cuda.cmake",
     "cuda-host-link.cmake",
     "cmake/gpu-triple.cmake",

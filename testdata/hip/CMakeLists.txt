@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.21)
+project(mixed LANGUAGES CXX HIP Fortran)
+add_compile_options($<$<COMPILE_LANGUAGE:HIP>:-fgpu-rdc>)
+add_library(scale STATIC scale.hip)
+add_executable(program main.hip host.cpp solver.f90)
+target_link_libraries(program PRIVATE scale)
+target_link_options(program PRIVATE -fgpu-rdc)

@@ -1,0 +1,4 @@
+subroutine solve(x)
+  integer :: x
+  x = 2 * x
+end subroutine

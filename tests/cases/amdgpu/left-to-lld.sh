@@ -1,0 +1,19 @@
+# What slices cannot do alike is left to ld.lld, and --time says why.
+# needs: llvm llvm-tools
+ARCH=gfx90a
+put kernels.c <<<'int helper(int); KERNEL void one(int *p) { *p = helper(*p); } KERNEL void two(int *p) { *p = 2; }'
+put helper.c <<<'__attribute__((weak)) int helper(int x) { return x ^ 0x5a17c0d1; }'
+put other.c <<<'KERNEL void three(int *p) { *p = 3; }'
+amd_cc -flto -c kernels.c; amd_cc -flto -c helper.c -o helper.bc; amd_cc -c helper.c other.c
+left() { link kernels.o --lto-partitions=1000 --time "${@:2}"; want_ok; want_named "not divided: $1"; want_mark 5a17c0d1; }
+left "it may call functions in objects" helper.o
+left "it overrides a definition in an object" helper.bc helper.o
+left "only ld.lld knows one of its options" helper.bc -mllvm -enable-no-nans-fp-math
+left "only ld.lld knows what one of its options does" helper.bc --defsym=alias=one
+left "it has an entry point" helper.bc -e helper
+left "symbols may stay undefined" helper.bc -z undefs
+script bare/ld.lld <<<"exec '$LLVM_BIN/ld.lld' \"\$@\""
+left "this LLVM has no shared library" helper.bc --lld-path=bare
+link kernels.o helper.bc other.o --lto-partitions=1000 --time -mllvm -inline-threshold=9
+want_ok; want_unnamed "not divided"; want_defined one two three
+link kernels.o helper.bc --time; want_ok; want_named "too few kernels"
