@@ -75,6 +75,20 @@ for n in {1..20}; do
   job "library$n" nvptx-lto "library/program$n.o" --whole-archive library/libsolver.a --no-whole-archive "$lto"
 done
 
+# The same in HIP, as clang's older driver links it.
+if [ ! -e hip-library/libsolver.a ]; then
+  python3 "$here/library.py" hip-library
+  for source in hip-library/*.c; do
+    clang -x hip --offload-arch=gfx90a --offload-device-only --no-gpu-bundle-output -fgpu-rdc -nogpuinc -nogpulib -O3 \
+      -c "$source" -o "${source%.c}.o"
+  done
+  llvm-ar rcsD hip-library/libsolver.a hip-library/{common,part?}.o
+fi
+hip=(-m elf64_amdgpu --no-undefined -shared -plugin-opt={-amdgpu-internalize-symbols,mcpu=gfx90a,O3} --lto-CGO3 --lto-partitions=8)
+for n in {1..20}; do
+  printf 'library%s\tamdgcn-bc\t%s\n' "$n" "${hip[*]} --whole-archive hip-library/program$n.o hip-library/libsolver.a" >>manifest.tsv
+done
+
 # 256 kernels for AMDGPU, as clang links them.
 python3 "$here/generate.py" kernels >kernels.c
 [ -e kernels.o ] || clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O3 -flto -c kernels.c -o kernels.o

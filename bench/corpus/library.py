@@ -1,4 +1,6 @@
-"""Writes, into a directory, a solver library of 100 kernels and 20 programs that use it, in C for NVPTX.
+"""Writes, into a directory, a solver library of 100 kernels and 20 programs that use it.
+
+They compile as C for NVPTX, and as HIP.
 
 As in a real library, all kernels call common functions and report failures through one variable.
 """
@@ -10,38 +12,52 @@ from pathlib import Path
 FILES, KERNELS_PER_FILE, PROGRAMS = 10, 10, 20
 
 HEADER = """\
+#ifdef __HIP__
+#define KERNEL __attribute__((global)) void
+#define DEVICE __attribute__((device))
+#define SHARED __attribute__((shared))
+#define THREAD __builtin_amdgcn_workitem_id_x()
+#define BLOCK __builtin_amdgcn_workgroup_id_x()
+#define BLOCKS (__builtin_amdgcn_grid_size_x() / 256)
+#define __syncthreads __builtin_amdgcn_s_barrier
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+#else
 #define KERNEL __attribute__((nvptx_kernel)) void
+#define DEVICE
 #define SHARED static __attribute__((address_space(3), loader_uninitialized))
 #define THREAD __nvvm_read_ptx_sreg_tid_x()
 #define BLOCK __nvvm_read_ptx_sreg_ctaid_x()
-#define EACH(i, count) for (int i = BLOCK * 256 + THREAD; i < (count); i += 256 * __nvvm_read_ptx_sreg_nctaid_x())
+#define BLOCKS __nvvm_read_ptx_sreg_nctaid_x()
+#endif
+#define EACH(i, count) for (int i = BLOCK * 256 + THREAD; i < (count); i += 256 * BLOCKS)
 typedef struct { int nx, ny, nz; double dx, dt; } Grid;
-double pressure(double density, double momentum, double energy);
-double limited_slope(double left, double right);
-double opacity(double temperature);
-void report_failure(int code);
+DEVICE double pressure(double density, double momentum, double energy);
+DEVICE double limited_slope(double left, double right);
+DEVICE double opacity(double temperature);
+DEVICE void report_failure(int code);
 """
 
 COMMON = """\
-unsigned failures[16];
-double adiabatic_index = 1.4;
-static const double opacities[9] = {0.02, 0.11, 0.35, 0.92, 1.7, 1.2, 0.64, 0.41, 0.34};
+DEVICE unsigned failures[16];
+DEVICE double adiabatic_index = 1.4;
+DEVICE static const double opacities[9] = {0.02, 0.11, 0.35, 0.92, 1.7, 1.2, 0.64, 0.41, 0.34};
 
-__attribute__((noinline)) void report_failure(int code) {
+DEVICE __attribute__((noinline)) void report_failure(int code) {
   __atomic_fetch_add(&failures[code & 15], 1, __ATOMIC_RELAXED);
 }
 
-double pressure(double density, double momentum, double energy) {
+DEVICE double pressure(double density, double momentum, double energy) {
   double result = (adiabatic_index - 1) * (energy - 0.5 * momentum * momentum / density);
   if (result < 0) report_failure(1);
   return result;
 }
 
-double limited_slope(double left, double right) {
+DEVICE double limited_slope(double left, double right) {
   return left * right > 0 ? 2 * left * right / (left + right) : 0;
 }
 
-double opacity(double temperature) {
+DEVICE double opacity(double temperature) {
   double place = __builtin_fmin(__builtin_fmax(temperature, 0), 7.999);
   int below = place;
   return opacities[below] + (place - below) * (opacities[below + 1] - opacities[below]);

@@ -3,17 +3,17 @@
 use offload_link::backend::nvidia::ptx::{Bindings, Splitting, tidy_llvm_output};
 use offload_link::base::digest::Digest;
 use offload_link::base::ids::GlobalId;
-use offload_link::base::target::{Sm, Target};
+use offload_link::base::target::{Sm, Target, TargetId};
 use offload_link::exec::cache::entry;
 use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::{self, Cubin};
 use offload_link::format::definitions::Definitions;
 use offload_link::format::dynamic::{self, Dynamic, LoaderCache};
 use offload_link::format::elf::Elf;
-use offload_link::format::llvm_ir::{Extract, Form, Listing, Member};
+use offload_link::format::llvm_ir::{Extract, Form, Listing, Member, name_types};
 use offload_link::format::ptx::{self, Graph};
 use offload_link::format::response_file::{self, Quoting};
-use offload_link::format::{self, Format, amdgpu, demangle, gcc_lto, host, nvcc};
+use offload_link::format::{self, Format, amdgpu, demangle, elf_edit, gcc_lto, host, nvcc};
 use offload_link::front::cli::CommandLine;
 use std::os::unix::ffi::OsStrExt;
 
@@ -103,6 +103,7 @@ fn bitcode(bytes: &[u8]) {
 
 fn llvm_ir(bytes: &[u8]) {
     const FORMS: [Form; 4] = [Form::Exported, Form::Private, Form::Value, Form::Declared];
+    assert!(name_types(bytes).len() >= bytes.len());
     let Ok(listing) = Listing::parse(bytes) else {
         return;
     };
@@ -170,17 +171,26 @@ fn object(bytes: &[u8]) {
                         cubin::rebind(&code, |_| Some(format::Rebinding::Weak)),
                         cubin::cut_names(&code, "e"),
                         cubin::give_way(&code, |_| true),
-                        offload_link::format::elf_edit::rename(&code, |name| name.repeat(2)),
+                        elf_edit::rename(&code, |name| name.repeat(2)),
                     ));
                 }
                 Format::Spirv => drop(format::spirv::parameters(&code, b"entry")),
-                Format::AmdgpuObject => {
-                    drop(Elf::parse_complete(&code).and_then(|file| amdgpu::kernel_metadata(&file)))
-                }
+                Format::AmdgpuObject => code_object(&code),
                 _ => {}
             }
         }
     }
+}
+
+fn code_object(bytes: &[u8]) {
+    drop(amdgpu::function_counts(bytes));
+    let Ok(file) = Elf::parse_complete(bytes) else {
+        return;
+    };
+    for processor in ["gfx90a", "gfx1100"] {
+        drop(amdgpu::reservations(&file, &TargetId::new(processor)));
+    }
+    drop(amdgpu::rename(bytes, |name| name.repeat(2)));
 }
 
 fn host_file(bytes: &[u8]) {

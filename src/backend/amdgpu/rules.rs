@@ -106,7 +106,10 @@ fn check_request(context: Context) -> Result<(), Undivided> {
         let winner = program.definer(symbol.name);
         !program.module(loser).is_bitcode() && winner.is_some_and(|winner| winner.is_bitcode())
     });
+    let mut words = settings.lto.llvm_arguments.iter();
+    let tunes = words.any(|word| option_name(word) == "debugger-tune" && !word.ends_with("=gdb"));
     Undivided::if_any([
+        (tunes, "only ld.lld can tune for that debugger"),
         (settings.lto.emit.is_some(), "the output is one module"),
         (settings.allow_undefined, "symbols may stay undefined"),
         (

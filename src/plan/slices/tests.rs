@@ -232,3 +232,71 @@ fn small_kernels_share_slices_and_an_edit_disturbs_few() {
     let changed = after.iter().filter(|roots| !before.contains(roots));
     assert!(changed.count() <= 2, "{before:?} {after:?}");
 }
+
+const BY_FUNCTION: Grain = Grain {
+    divides_functions: true,
+    ..FINE
+};
+
+/// A kernel that calls through a table of `f` and `g`, which have these bodies.
+fn dispatcher(f: &str, g: &str, others: &[&str]) -> Vec<String> {
+    let mut items: Vec<String> = others.iter().map(|item| item.to_string()).collect();
+    items.push("@table = constant [2 x ptr] [ptr @f, ptr @g]".into());
+    let choice = "%2 = load ptr, ptr @table\n  call void %2(ptr %0)";
+    items.extend([function("f", f), function("g", g), kernel("k", choice)]);
+    items
+}
+
+#[test]
+fn a_tables_functions_are_leaves_with_their_own_callees() {
+    let items = dispatcher(&call("both"), &call("both"), &[&function("both", "")]);
+    assert_eq!(Division::fine(&items).roots(), ["k"]);
+    let division = Division::new(&items, &[], BY_FUNCTION);
+    assert_eq!(division.roots(), ["f", "g", "k"]);
+    assert_eq!(division.form("k", "f"), Some(Form::Declared));
+    assert_eq!(division.form("k", "both"), None);
+    assert_eq!(division.form("f", "f"), Some(Form::Shared));
+    assert_eq!(division.form("f", "both"), Some(Form::Private));
+}
+
+#[test]
+fn a_function_that_takes_an_address_stays_in_the_trunk() {
+    let items = dispatcher("store ptr @g, ptr %0", "", &[]);
+    assert_eq!(Division::new(&items, &[], BY_FUNCTION).roots(), ["g", "k"]);
+}
+
+#[test]
+fn a_familys_shared_memory_is_no_slices_own() {
+    let variable = |name: &str| format!("@{name} = internal addrspace(3) global i32 undef");
+    let store = |name: &str| format!("store i32 1, ptr addrspace(3) @{name}\n  ");
+    let (both, own) = (store("both"), store("both") + &store("own"));
+    let items = dispatcher(&own, &both, &[&variable("both"), &variable("own")]);
+    let division = Division::new(&items, &[], BY_FUNCTION);
+    assert_eq!(division.form("f", "both"), Some(Form::Shared));
+    assert_eq!(division.form("g", "both"), Some(Form::Shared));
+    assert_eq!(division.form("f", "own"), Some(Form::Private));
+}
+
+#[test]
+fn a_leaf_is_no_home_to_what_others_need() {
+    let items = dispatcher("store i32 1, ptr @v", "", &["@v = global i32 0"]);
+    let private = Division::new(&items, &[], BY_FUNCTION);
+    assert_eq!(private.form("f", "v"), Some(Form::Private));
+    let exported = Division::new(&items, &["v"], BY_FUNCTION);
+    assert_eq!(exported.form("f", "v"), Some(Form::Declared));
+}
+
+#[test]
+fn only_large_functions_with_code_of_their_own_are_worth_a_leaf() {
+    let grain = Grain {
+        divides_functions: true,
+        ..Grain::default()
+    };
+    let roots = |body: &str| {
+        let shared = function("shared", &instructions(4_000));
+        Division::new(&dispatcher(body, body, &[&shared]), &[], grain).roots()
+    };
+    assert_eq!(roots(&instructions(4_000)), ["f", "g", "k"]);
+    assert_eq!(roots(&instructions(100)), ["k"]);
+    assert_eq!(roots(&call("shared")), ["k"]);
+}
