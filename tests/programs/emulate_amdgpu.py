@@ -26,7 +26,7 @@ R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 = 3, 13
 DISPATCH, QUEUE, ARGUMENTS, DISPATCH_ID, DYNAMIC_STACK = 1, 2, 3, 4, 11
 VGPRS_IN_A_BLOCK = 8
 
-SEGMENT_BYTES = 1 << 16
+SEGMENT_BYTES = 1 << 17
 DYNAMIC_STACK_BYTES = 16384
 DYNAMIC_LDS_BYTES = 64
 MOST_INSTRUCTIONS = 3_000_000
@@ -53,7 +53,8 @@ class Aperture:
         ctypes.memset(self.address, POISON, SEGMENT_BYTES)
 
     def is_untouched_from(self, offset):
-        return set(ctypes.string_at(self.address + offset, SEGMENT_BYTES - offset)) == {POISON}
+        rest = ctypes.string_at(self.address + offset, SEGMENT_BYTES - offset)
+        return rest.count(POISON) == len(rest)
 
 
 class Emulator:
