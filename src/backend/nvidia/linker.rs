@@ -166,7 +166,7 @@ impl Linker for CubinLinker {
 
     fn link(&self, context: Context) -> Result<Outcome> {
         let listings = match &self.lto {
-            Some(lto) => lto.engine.listings(context)?,
+            Some(lto) => lto.listings(context)?,
             None => Err("there is none".into()),
         };
         let plan = plan(context, listings.as_deref().map_err(Undivided::clone))?;

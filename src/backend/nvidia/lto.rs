@@ -14,11 +14,13 @@ use crate::base::timeline;
 use crate::exec::tools::ToolPaths;
 use crate::exec::tools::cuda::Toolkit;
 use crate::format::elf_edit;
+use crate::format::llvm_ir::Listing;
 use crate::format::ptx::Graph;
-use crate::plan::slices::Slice;
+use crate::plan::slices::{Slice, Undivided};
 use crate::plan::{Plan, stable_id};
 use crate::resolve::Program;
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// Each constructor is listed by a variable: this, its name, an id, and its priority.
 const CONSTRUCTOR_PREFIX: &[u8] = b"__init_array_object_";
@@ -42,6 +44,27 @@ impl Lto {
             engine: Engine::find(context, paths)?,
             newest_ptx,
         })
+    }
+
+    /// What slices are cut from, or the reason why there are to be none.
+    pub fn listings(
+        &self,
+        context: Context,
+    ) -> Result<Result<Vec<(ModuleId, Listing<'static>)>, Undivided>> {
+        /// The ptxas of CUDA 12.9 fails on a compile unit that has variables and no function, as
+        /// slices often do. Those of 12.4 and 13.0 do not.
+        const DOUBTED_PTX: Range<u32> = 85..90;
+        let listings = self.engine.listings(context)?;
+        let is_doubted = self
+            .newest_ptx
+            .is_some_and(|newest| DOUBTED_PTX.contains(&newest));
+        let mut modules = listings.iter().flatten();
+        if is_doubted && modules.any(|(_, listing)| listing.has_full_debug_information()) {
+            return Ok(Err(
+                "this ptxas cannot take the debug information of slices".into(),
+            ));
+        }
+        Ok(listings)
     }
 
     /// `id` sets the names that LLVM generates apart from those of other jobs.

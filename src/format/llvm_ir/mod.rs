@@ -43,6 +43,12 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
+    /// Whether its debug information describes variables, and not only lines.
+    pub fn has_full_debug_information(&self) -> bool {
+        let kind = memmem::Finder::new(b"emissionKind: FullDebug");
+        self.metadata.iter().any(|node| kind.find(node).is_some())
+    }
+
     /// The error says what the module has that is not understood here.
     pub fn parse(mut text: &'a [u8]) -> Parsed<Self> {
         let mut listing = Self::default();
