@@ -24,9 +24,10 @@ done
 "$SETUP/cuda/bin/nvcc" -arch=$ARCH plain.o libplain.a linked.o -o linked-nvcc
 PROGRAMS+=(linked-nvcc)
 
-# The same library is in the shared library and in the program, each with its own image.
+# The same library is in the shared library and in the program, each with its own image. Before CUDA 13
+# kernels are exported, so without -Bsymbolic the library would launch the program's `parent`.
 compile -DENTRY=in_library program.cu -o shared.o
-host_link -shared shared.o libplain.a -Wl,--exclude-libs,ALL -o libshared.so
+host_link -shared shared.o libplain.a -Wl,--exclude-libs,ALL,-Bsymbolic -o libshared.so
 echo 'extern "C" int in_library(), in_program(); int main() { int status = in_library(); return status ? status : in_program(); }' >both.cpp
 compile -DENTRY=in_program program.cu -o own.o
 host_link both.cpp own.o libplain.a -L. -lshared -Wl,-rpath,"$PWD" -o shared-host
