@@ -42,9 +42,10 @@ fn command_line(bytes: &[u8]) {
             response_file::split(&response_file::join(&words), quoting).as_ref(),
             Ok(&words)
         );
-        // These would read this machine's files.
+        // These would read this machine's files, or name a program to ask about an unknown option.
         words.retain(|word| {
             !word.as_bytes().starts_with(b"@")
+                && !word.to_string_lossy().contains("-path")
                 && !word.to_string_lossy().contains("-optf")
                 && !word.to_string_lossy().contains("-options-file")
         });
