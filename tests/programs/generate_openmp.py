@@ -6,8 +6,7 @@ region or two, and spreads the variables and functions that they share over the 
 No result depends on the number of teams, or on the order of threads. The host touches a device
 variable only next to a `target update`, so it does not matter whether the two are one object.
 
-LLVM 22 miscompiles these with any linker, so no program has them: a parallel region reached through
-a pointer, a dynamic schedule in generic mode, and a local array that one thread lends to a callee.
+No kernel in generic mode has a dynamic schedule, for which LLVM 22's runtime has a data race.
 """
 
 import random
@@ -133,10 +132,9 @@ PURE_FUNCTIONS = [
     "return mix(x, $k + omp_get_level());",
     "return mix(x, $k) + 16 * omp_get_level() + (omp_get_level() == 0 ? omp_get_thread_num() : 7);",
     "return mix(x, table[x % 4]);",
-    "u32 local[3] = {x, $k, 5}; return mix(x, local[x % 3]);",
+    "u32 local[3] = {x, $k, 5}; return fold(local, 3);",
 ]
-# Only one thread calls these. The first few start no parallel region.
-WITHOUT_REGIONS = 2
+# Only one thread calls these.
 SERIAL_FUNCTIONS = [
     "return count(x);",
     "return mix(x, omp_in_parallel() + 2 * omp_get_active_level() + $k);",
@@ -185,7 +183,6 @@ class Generator:
             inlining=choose(["", "NOINLINE"]),
             pure=choose(self.pure or [""]),
             serial=choose(self.serial or [""]),
-            by_pointer=choose(self.serial[:WITHOUT_REGIONS] or [""]),
             schedule=choose(SCHEDULES),
             threads=THREADS,
         )
@@ -247,21 +244,21 @@ class Generator:
 
     def stored_pointer(self):
         name = self.variable("Function")
-        self.serial_region(f"{name} = x & 1 ? $by_pointer : $pure;")
+        self.serial_region(f"{name} = x & 1 ? $serial : $pure;")
         self.serial_region(f"x = {name}(x);")
 
     def pointer_through_host(self):
         """Nothing on the device links the kernel that takes the address to the one that calls."""
         name, file = self.name("address"), self.any_file()
         self.host_code[file].append(f"static unsigned long {name};")
-        self.serial_region(f"{name} = (unsigned long)&$by_pointer;", clauses=f"map({name})", file=file)
+        self.serial_region(f"{name} = (unsigned long)&$serial;", clauses=f"map({name})", file=file)
         self.serial_region(f"x = ((Function){name})(x);", clauses=f"map({name})", file=file)
 
     def virtual_call(self):
         storage, file = self.variable("void *", suffix="[2]"), self.any_file()
         kinds = [self.name("Shape"), self.name("Shape")]
         for kind in kinds:
-            method = "u32 measure(u32 x) const override { return $by_pointer(x + $k); }"
+            method = "u32 measure(u32 x) const override { return $serial(x + $k); }"
             self.define(f"struct {kind} : Shape {{ {method} }};", file)
         build = f"if (x & 2) new ({storage}) {kinds[0]}; else new ({storage}) {kinds[1]};"
         self.serial_region(build, file=file)

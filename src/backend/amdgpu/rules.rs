@@ -56,13 +56,22 @@ pub fn least_slices(settings: &Settings) -> Option<usize> {
         .filter(|count| *count >= FINEST_PARTITIONS)
 }
 
+/// ld.lld miscompiles some OpenMP that our jobs mend, so they get it even where that does not pay.
+fn is_wanted_anyway(context: Context) -> bool {
+    least_slices(context.settings).is_some() || has_openmp(context.program)
+}
+
+fn has_openmp(program: &Program) -> bool {
+    program.definer(openmp::KERNEL_START).is_some()
+}
+
 pub fn may_divide_functions(context: Context, id: &TargetId, version: Option<u32>) -> bool {
     let settings = llvm::Settings::new(&context.settings.lto, String::new(), "");
     let mut given = settings.arguments.iter().map(|word| option_name(word));
     let mut processors = PROCESSORS_FOR_FAMILIES.iter();
     // The lower levels lack the passes in question, and OpenMP's own wants all that a kernel runs.
     context.settings.lto.level.is_none_or(|level| level >= 2)
-        && context.program.definer(openmp::KERNEL_START).is_none()
+        && !has_openmp(context.program)
         && version.is_some_and(|version| VERSIONS_FOR_FAMILIES.contains(&version))
         && processors.any(|start| id.processor.starts_with(start))
         && given.all(|name| OPTIONS_FOR_FAMILIES.contains(&name))
@@ -77,7 +86,7 @@ pub fn listings(
     if let Err(reason) = llvm::check_options(context).and_then(|()| check_request(context)) {
         return Ok(Err(reason));
     }
-    if least_slices(context.settings).is_none()
+    if !is_wanted_anyway(context)
         && let Err(reason) = slices::check_worth(context.program, divides_functions)?
     {
         return Ok(Err(reason));
@@ -169,7 +178,7 @@ pub fn check_plan(context: Context, plan: &Plan) -> Result<(), Undivided> {
         let is_merged = slice.part == Part::Whole && !slice.merges.is_empty();
         is_merged && 2 * slice.weight > total && slice.roots.iter().filter(is_kernel).count() > 1
     };
-    let is_asked = least_slices(context.settings).is_some();
+    let is_asked = is_wanted_anyway(context);
     Undivided::if_any([
         (
             may_run_objects(&plan.graph),

@@ -140,6 +140,11 @@ functions! {
     Int8TypeInContext(Ref) -> Ref;
     ArrayType2(Ref, u64) -> Ref;
     GetPoison(Ref) -> Ref;
+    VoidTypeInContext(Ref) -> Ref;
+    FunctionType(Ref, *mut Ref, c_uint, Bool) -> Ref;
+    PositionBuilderBefore(Ref, Ref);
+    DeleteFunction(Ref);
+    IsAConstantInt(Ref) -> Ref;
     GetTypeContext(Ref) -> Ref;
     GetNamedFunction(Ref, Text) -> Ref;
     GetFunctionCallConv(Ref) -> c_uint;

@@ -2,7 +2,6 @@
 //!
 //! LLVM's C interface writes them to `.ctors` and `.dtors`, and has no way to ask for `.init_array`.
 
-use super::api::llvm;
 use super::ir::{IrModule, Linkage, Value};
 use super::machine::Machine;
 use crate::base::error::Result;
@@ -49,9 +48,9 @@ fn by_priority(list: Value) -> BTreeMap<u64, Vec<Value>> {
     let mut functions: BTreeMap<u64, Vec<Value>> = BTreeMap::new();
     for entry in list.operands().flat_map(Value::operands) {
         if let [priority, function, _] = entry.operands().collect::<Vec<_>>()[..]
+            && let Some(priority) = priority.integer()
             && function != function.null()
         {
-            let priority = llvm!(ConstIntGetZExtValue(priority.0));
             functions.entry(priority).or_default().push(function);
         }
     }

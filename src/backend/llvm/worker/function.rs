@@ -40,6 +40,15 @@ impl IrModule {
         (!function.is_null()).then_some(Value(function))
     }
 
+    /// The function of that name that passes nothing, declared if need be.
+    pub fn procedure(self, name: &str) -> Value {
+        self.function(name).unwrap_or_else(|| {
+            let nothing = llvm!(VoidTypeInContext(llvm!(GetModuleContext(self.0))));
+            let kind = llvm!(FunctionType(nothing, null_mut(), 0, 0));
+            Value(llvm!(AddFunction(self.0, c_string(name).as_ptr(), kind)))
+        })
+    }
+
     /// The text for a [`llvm_ir::Listing`], in which no type can be taken for a value.
     pub fn listing(self) -> &'static [u8] {
         let text = self.text();
@@ -121,6 +130,10 @@ impl Value {
         } else {
             Callee::Pointer
         })
+    }
+
+    pub fn is_address_taken(self) -> bool {
+        self.users().iter().any(|user| !user.is_call_of(self))
     }
 
     pub fn is_tail_call(self) -> bool {
@@ -208,17 +221,27 @@ impl Value {
             c"".as_ptr()
         ));
         llvm!(PositionBuilderAtEnd(builder, block));
+        Self(llvm!(BuildUnreachable(builder))).insert_call_of(callee)
+    }
+
+    /// Calls a function that passes nothing before this instruction, and returns that call.
+    pub fn insert_call_of(self, callee: Self) -> Self {
+        let builder = llvm!(CreateBuilderInContext(self.context()));
+        llvm!(PositionBuilderBefore(builder, self.0));
         let kind = llvm!(GlobalGetValueType(callee.0));
-        let call = llvm!(BuildCall2(
+        Self(llvm!(BuildCall2(
             builder,
             kind,
             callee.0,
             null_mut(),
             0,
             c"".as_ptr()
-        ));
-        llvm!(BuildUnreachable(builder));
-        Self(call)
+        )))
+    }
+
+    /// For one that nothing uses. The handle is dead afterwards.
+    pub fn delete_function(self) {
+        llvm!(DeleteFunction(self.0));
     }
 
     /// The handle is dead afterwards.

@@ -470,6 +470,20 @@ impl Value {
             .collect()
     }
 
+    /// Itself if it is a global, or else those of a constant.
+    pub fn globals_within(self) -> Vec<Self> {
+        if self.is_global() {
+            vec![self]
+        } else {
+            self.mentioned_globals()
+        }
+    }
+
+    pub fn integer(self) -> Option<u64> {
+        let is_integer = !llvm!(IsAConstantInt(self.0)).is_null();
+        is_integer.then(|| llvm!(ConstIntGetZExtValue(self.0)))
+    }
+
     /// The function that this is an instruction of, if it is one.
     pub fn enclosing_function(self) -> Option<Self> {
         (!llvm!(IsAInstruction(self.0)).is_null()).then(|| {

@@ -207,8 +207,10 @@ impl Worker<'_> {
             nvptx::forget_initial_values(module);
         }
         openmp::admit_nested_regions(module);
+        openmp::guard_indirect_calls(module);
         let pipeline = format!("verify,{}", settings.pipeline());
         machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
+        openmp::remove_guards(module);
         Ok(machine)
     }
 

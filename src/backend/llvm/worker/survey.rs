@@ -154,14 +154,13 @@ fn describe(function: Value, positions: &HashMap<Value, usize>) -> Function {
             Callee::Pointer => unknown_calls.insert(UnknownCall::Pointer),
         };
     }
-    let users = function.users();
     Function {
         name: name_of(function),
         is_kernel: function.is_amdgpu_kernel(),
         is_defined: function.is_defined() && function.linkage() != Linkage::AVAILABLE_EXTERNALLY,
         is_local: function.is_local(),
-        is_address_taken: users.iter().any(|user| !user.is_call_of(function)),
-        is_tail_called: users.iter().any(|user| user.is_tail_call()),
+        is_address_taken: function.is_address_taken(),
+        is_tail_called: function.users().into_iter().any(Value::is_tail_call),
         passes_nothing: function.passes_nothing(),
         attributes: function.attributes(),
         callees,
