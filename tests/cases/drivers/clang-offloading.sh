@@ -1,5 +1,5 @@
 # One flag turns us on under clang's offloading driver: for CUDA, and for OpenMP on both vendors.
-# needs: llvm old-llvm llvm>=22 llvm-tools
+# needs: llvm old-llvm llvm>=22 llvm-tools cuda>=12.4
 SETUP="$WORK/set up"; set_up; export OFFLOAD_LINK_FLAGS=--trace
 put kernel.cu <<<'__device__ int helper(int); __global__ void entry(int *p) { *p = helper(*p); } int main() { entry<<<1, 1>>>(0); }'
 put callee.cu <<<'__device__ int helper(int x) { return x; }'

@@ -37,15 +37,16 @@ const LIBRARY_PREFIXES: [&str; 4] = ["libcu", "libnpp", "libnv", "stubs"];
 pub fn write(tree: &Tree, toolkit: &Toolkit, ourselves: &Path) -> Result<()> {
     // It holds only links, which this does not follow.
     let _ = std::fs::remove_dir_all(tree.0.join(ROOT));
-    write_programs(tree, toolkit, ourselves)?;
+    let nvcc_bin = nvcc_directory(toolkit);
+    write_programs(tree, toolkit, &nvcc_bin, ourselves)?;
     let root = Path::new(ROOT);
     for name in ["targets", "nvvm", "extras", "version.json", "version.txt"] {
-        let original = toolkit.root.join(name);
-        if original.exists() {
-            tree.link(root.join(name), &original)?;
+        let places = [toolkit.root.join(name), nvcc_bin.with_file_name(name)];
+        if let Some(original) = places.iter().find(|place| place.exists()) {
+            tree.link(root.join(name), original)?;
         }
     }
-    if !toolkit.root.join("nvvm").exists() && toolkit.libdevice().exists() {
+    if !tree.0.join(ROOT).join("nvvm").exists() && toolkit.libdevice().exists() {
         tree.link(root.join("nvvm/libdevice"), &toolkit.libdevice())?;
     }
     if let Some(headers) = header_directory(toolkit) {
@@ -59,16 +60,15 @@ fn children(directory: &Path) -> impl Iterator<Item = (OsString, PathBuf)> + use
     paths.filter_map(|path| Some((path.file_name()?.to_owned(), path)))
 }
 
-fn write_programs(tree: &Tree, toolkit: &Toolkit, ourselves: &Path) -> Result<()> {
+fn write_programs(tree: &Tree, toolkit: &Toolkit, nvcc_bin: &Path, ourselves: &Path) -> Result<()> {
     let (bin, real_bin) = (Path::new(ROOT).join("bin"), toolkit.root.join("bin"));
-    let nvcc_bin = nvcc_directory(toolkit);
-    let mut programs: BTreeMap<OsString, PathBuf> = children(&nvcc_bin).collect();
+    let mut programs: BTreeMap<OsString, PathBuf> = children(nvcc_bin).collect();
     let is_the_toolkits = |name: &OsString| PROGRAMS.iter().any(|program| name == program);
     programs.extend(children(&real_bin).filter(|(name, _)| is_the_toolkits(name)));
     programs.insert("nvlink".into(), ourselves.to_owned());
     if let Some(profile) = programs.remove(OsStr::new(PROFILE)) {
         let text = std::fs::read(&profile).cannot("read", &profile)?;
-        let text = adapt_profile(&text, &nvcc_bin, toolkit);
+        let text = adapt_profile(&text, nvcc_bin, toolkit);
         tree.write(&format!("{ROOT}/bin/{PROFILE}"), &text)?;
     }
     let mut programs = programs.iter();
