@@ -1,5 +1,9 @@
 # Read after CMake has detected clang, whose detection overwrites what a toolchain file sets.
 get_filename_component(OFFLOAD_LINK_DIR "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
+# CMake asks nvcc for the toolkit's root, and conda's names a directory without the programs.
+if(NOT EXISTS "${CMAKE_CUDA_COMPILER_TOOLKIT_LIBRARY_ROOT}/bin/ptxas")
+  set(CMAKE_CUDA_COMPILER_TOOLKIT_LIBRARY_ROOT "${OFFLOAD_LINK_DIR}/cuda")
+endif()
 if(CMAKE_CUDA_COMPILER_HAS_DEVICE_LINK_PHASE AND NOT _CMAKE_CUDA_RDC_FLAG MATCHES "offload-new-driver")
   # This CMake runs nvlink itself, and registers only objects in nvcc's format.
   string(APPEND _CMAKE_CUDA_RDC_FLAG " --no-offload-new-driver")
