@@ -57,6 +57,8 @@ pub struct Rules<'a> {
     pub least_slices: Option<usize>,
     /// It can compile a function apart from its callers, and lose nothing by that.
     pub divides_functions: bool,
+    /// Its tools start so quickly, for what each instruction costs, that smaller slices pay.
+    pub prefers_small_slices: bool,
 }
 
 /// The text of each module of bitcode, in command-line order.
@@ -189,6 +191,7 @@ impl<'a> Plan<'a> {
                 .iter()
                 .any(|(_, text)| text.has_debug_information()),
             divides_functions: rules.divides_functions,
+            prefers_small_slices: rules.prefers_small_slices,
         };
         let null = self.roles.names(program, &[Role::Null]);
         self.steps.extend(

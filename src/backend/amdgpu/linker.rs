@@ -165,6 +165,7 @@ fn plan<'a>(
         keeps_dead_code: true,
         least_slices: rules::least_slices(context.settings),
         divides_functions,
+        prefers_small_slices: true,
     };
     let slots = &context.executor.session.slots;
     timeline::time("plan", || {

@@ -90,6 +90,7 @@ pub fn plan<'a>(context: Context, listings: Result<&Listings<'a>, Undivided>) ->
         keeps_dead_code: settings.debug,
         least_slices: settings.lto.partitions,
         divides_functions: false,
+        prefers_small_slices: false,
     };
     timeline::time("plan", || {
         Plan::new(

@@ -8,6 +8,7 @@ use crate::resolve::Graph;
 
 /// A slice costs about as much to start as a tenth of this many instructions.
 const SLICE_WEIGHT: usize = 6_000;
+const SMALL_SLICE_WEIGHT: usize = 3_000;
 const SLICE_WEIGHT_WITH_DEBUG_INFORMATION: usize = 8_000;
 /// LLVM's OpenMP pass makes each instruction several times as costly.
 const SLICE_WEIGHT_IN_OPENMP: usize = 1_000;
@@ -45,6 +46,8 @@ fn slice_weight(graph: &Graph, grain: Grain) -> usize {
         SLICE_WEIGHT_IN_OPENMP
     } else if grain.has_debug_information {
         SLICE_WEIGHT_WITH_DEBUG_INFORMATION
+    } else if grain.prefers_small_slices {
+        SMALL_SLICE_WEIGHT
     } else {
         SLICE_WEIGHT
     }

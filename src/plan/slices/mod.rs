@@ -73,6 +73,7 @@ pub struct Grain {
     pub has_debug_information: bool,
     /// Functions may be compiled apart from the kernels that call them.
     pub divides_functions: bool,
+    pub prefers_small_slices: bool,
 }
 
 /// `null` are the weak references that nothing defines.

@@ -12,6 +12,7 @@ const FINE: Grain = Grain {
     at_least: Some(1000),
     has_debug_information: false,
     divides_functions: false,
+    prefers_small_slices: false,
 };
 
 struct Division {
