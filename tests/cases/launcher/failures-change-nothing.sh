@@ -11,7 +11,7 @@ survives 'echo node is down >&2; exit 1' 'node is down'
 survives 'exit 0' 'no usable output'
 survives 'kill -KILL $$' SIGKILL
 survives '"$@"; truncate -s -1 "$3/result"' 'no usable output'
-survives 'printf x | dd of="$3/order" bs=1 seek=9000 conv=notrunc; exec "$@"' 'is damaged'
+survives 'printf "\377" | dd of="$3/order" bs=1 seek=9000 conv=notrunc; exec "$@"' 'is damaged'
 survives 'exec "$1" "$2" /nowhere' --launcher-dir
 survives 'exec "$@"' /proc/nowhere --launcher-dir=/proc/nowhere
 survives 'sleep 100' --tool-timeout --tool-timeout=5

@@ -4,7 +4,13 @@
 put table.c <<<'__attribute__((weak)) int handler(int x) { return x * 0x6b28d1e3; } int (*table[1])(int) = {handler};'
 put winner.c <<<'int handler(int x) { return x * 0x5a17c0d1; }'
 put user.c <<<'extern int (*table[])(int); KERNEL void k(int *p) { *p = table[*p](*p); }'
-want_pointer() { want_ok; want grep -q 'handler' <(readelf -rW out | sed -n '/nv.global.init/,/^$/p'); }
+# nvlink 12.0 ties relocations to the wrong section, so readelf cannot name their symbols.
+want_pointer() {
+  local offset index; want_ok
+  offset=$(readelf -SW out 2>/dev/null | sed -nE 's/.* \.rela?\.nv\.global\.init +\w+ +\w+ (\w+) .*/\1/p')
+  want test -n "$offset"; index=$(od -An -tu4 -N4 -j $((0x$offset + 12)) out)
+  want grep -q "^ *$((index)):.*handler" <(readelf -sW out 2>/dev/null)
+}
 architectures=(sm_80 sm_90); if cuda_since 12.9 && llvm_since 22; then architectures+=(sm_100); fi
 for ARCH in "${architectures[@]}"; do
   cubin table.c winner.c user.c; ptx table.c winner.c; bitcode winner.c

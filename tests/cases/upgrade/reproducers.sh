@@ -1,5 +1,5 @@
 # The --reproduce archives of release 0.1.0 still link.
-# needs: llvm
+# needs: llvm cuda>=13.0
 # shellcheck shell=bash
 tar -xOf "$TESTDATA/release-0.1.0/reproducers.tar.gz" | tar -x --ignore-zeros
 repeats() { cd "$WORK/$1" || exit; invoke @response.txt; want_silence; want_defined entry helper; want_mark 5a17c0d1; }

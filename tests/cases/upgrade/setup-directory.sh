@@ -1,5 +1,5 @@
 # Every route through a directory that release 0.1.0 set up still works.
-# needs: llvm cmake ninja
+# needs: llvm cmake ninja cuda>=13.0
 # shellcheck shell=bash
 particular="s|@LINKER@|$LINKER|;s|@CUDA_PATH@|$CUDA_PATH|;s|@LLVM_BIN@|$LLVM_BIN|;s|@WORK@|$WORK|"
 tar -xf "$TESTDATA/release-0.1.0/setup.tar.gz" --transform="$particular"; SETUP=$WORK/setup
