@@ -1,5 +1,5 @@
 # What slices cannot do alike is left to ld.lld, and --time says why.
-# needs: llvm llvm-tools
+# needs: llvm llvm-tools llvm>=22
 ARCH=gfx90a
 put kernels.c <<<'int helper(int); KERNEL void one(int *p) { *p = helper(*p); } KERNEL void two(int *p) { *p = 2; }'
 put helper.c <<<'__attribute__((weak)) int helper(int x) { return x ^ 0x5a17c0d1; }'

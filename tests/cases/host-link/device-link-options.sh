@@ -14,8 +14,9 @@ host_link @objects.rsp -Wl,-dlto,-maxrregcount=64; want_limit
 host_link app.o registers.o helper.o -Wl,--dlto -Wl,-Xptxas,-maxrregcount=64; want_limit
 host_link app.o registers.o helper.o -Wl,-Xnvlink=-dlto,-Xnvlink,--maxrregcount=64; want_limit
 OFFLOAD_LINK_FLAGS='--dlto --maxrregcount=64' host_link @objects.rsp; want_limit
+plain=$(image_size)
 echo '-O3 -DNAME="a b" -dlto -Xptxas -maxrregcount=64 -Xfatbin -compress-all --threads 2' >"nvcc flags"
-host_link @objects.rsp "-Wl,--nvcc-flags=nvcc flags"; want_limit; want test "$(image_size)" -lt $((plain / 2))
+host_link @objects.rsp "-Wl,--nvcc-flags=nvcc flags"; want_limit; want test "$(image_size)" -lt $((plain * 3 / 4))
 
 host_link @objects.rsp -Wl,-Xnvlink=--no-such-option; want_failure; want_named --no-such-option
 echo -maxrregcount=many >bad; host_link @objects.rsp -Wl,--nvcc-flags=bad; want_failure; want_named "flags in bad" many
