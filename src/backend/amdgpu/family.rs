@@ -17,6 +17,9 @@ use crate::format::demangle;
 use crate::plan::slices::{Slice, Undivided};
 use foldhash::HashMap;
 
+/// What became of some slices, each after its place in the family.
+type Stages = Vec<(usize, Stage<Lowered>)>;
+
 struct Family<'a> {
     compiler: &'a Compiler<'a>,
     /// The trunk, then the leaves.
@@ -100,7 +103,7 @@ fn check_nothing_is_lost(graph: &CallGraph) -> Result<(), Undivided> {
     Ok(())
 }
 
-fn notes(stages: &[(usize, Stage<Lowered>)]) -> Option<Vec<&Lowered>> {
+fn notes(stages: &Stages) -> Option<Vec<&Lowered>> {
     stages
         .iter()
         .map(|(_, stage)| stage.notes.as_ref())
@@ -108,8 +111,8 @@ fn notes(stages: &[(usize, Stage<Lowered>)]) -> Option<Vec<&Lowered>> {
 }
 
 impl Family<'_> {
-    /// Gives what became of each slice that is still needed. A dry run may stop short.
-    fn lower_all(&self) -> Result<(Vec<(usize, Stage<Lowered>)>, Needs), Undivided> {
+    /// Leaves out the slices that are no longer needed. A dry run may stop short.
+    fn lower_all(&self) -> Result<(Stages, Needs), Undivided> {
         let mut leaves: Vec<usize> = self.graph.leaves().collect();
         leaves.retain(|leaf| self.used_roots(*leaf).next().is_some());
         let slots = &self.compiler.context.executor.session.slots;
