@@ -71,6 +71,7 @@ def main():
                 print(f"{program.name} is left out: {lld_fault}", flush=True)
             else:
                 print(f"{program.name} is wrong: {fault}", flush=True)
+    worker.pool.shutdown()
     tried = len(programs) - left_out
     print(f"{right} of {tried} images gave the host's results, with {leaves} leaves in all")
     return 0 if right == tried else 1

@@ -14,7 +14,7 @@ use crate::exec::tools::ToolPaths;
 use crate::exec::tools::llvm::Llvm;
 use crate::load::Module;
 use crate::plan::slices::{Part, Slice, Undivided};
-use crate::plan::{Listings, Plan, Rules, Step, Treatment};
+use crate::plan::{Exports, Listings, Plan, Rules, Step, Treatment};
 use foldhash::HashMap;
 
 pub struct CodeObjectLinker {
@@ -73,7 +73,12 @@ impl CodeObjectLinker {
         listings: &Listings,
         divides_functions: bool,
     ) -> Result<Result<Outcome, Retreat>> {
-        let plan = plan(context, listings, divides_functions)?;
+        let plan = plan(
+            context,
+            listings,
+            rules::exports(context.settings, self.version),
+            divides_functions,
+        )?;
         if let Err(reason) = rules::check_plan(context, &plan) {
             return Ok(Err(Retreat::Whole(reason)));
         }
@@ -150,6 +155,7 @@ fn thin_without_library(module: &Module) -> Diagnostic {
 fn plan<'a>(
     context: Context,
     listings: &Listings<'a>,
+    exports: Exports,
     divides_functions: bool,
 ) -> Result<Plan<'a>> {
     let treatment = |module: &Module| {
@@ -161,7 +167,7 @@ fn plan<'a>(
     };
     let rules = Rules {
         treatment: &treatment,
-        exports: rules::exports(context.settings),
+        exports,
         keeps_dead_code: true,
         least_slices: rules::least_slices(context.settings),
         divides_functions,

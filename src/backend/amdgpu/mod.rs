@@ -15,7 +15,6 @@ use crate::base::error::Result;
 use crate::base::target::TargetId;
 use crate::exec::Executor;
 use crate::exec::tools::ToolPaths;
-use crate::plan::Exports;
 
 pub struct Amdgpu(pub TargetId);
 
@@ -31,7 +30,7 @@ impl Backend for Amdgpu {
         let mut required = Requirement::all_kernels(context.program)?;
         // An option that we do not know may hide or rename any variable.
         if settings.forwarded.unknown.is_empty() {
-            let drops_unused = rules::exports(settings) == Exports::UsedVariables;
+            let drops_unused = rules::internalises(settings);
             required.extend(Requirement::variables(context.program, |module, _| {
                 !(drops_unused && module.is_bitcode())
             }));

@@ -14,6 +14,8 @@ use crate::resolve::{Graph, Node, Program};
 
 /// HIP has LLVM drop all but the kernels and the variables in use. The plan does that for slices.
 pub const INTERNALIZE: &str = "amdgpu-internalize-symbols";
+/// ld.lld 19 ignores the option.
+const FIRST_KNOWN_TO_INTERNALISE: u32 = 22;
 /// These tell LLVM that its module is the whole program.
 const WHOLE_PROGRAM_OPTIONS: [&str; 2] = ["closed-world", "hipstdpar"];
 /// These are known not to change how calls are made or LDS is laid out.
@@ -41,11 +43,18 @@ fn options(settings: &Settings) -> impl Iterator<Item = &str> {
         .map(|word| option_name(word))
 }
 
-pub fn exports(settings: &Settings) -> Exports {
+/// Whether ld.lld may drop the variables that nothing uses.
+pub fn internalises(settings: &Settings) -> bool {
     let mut words = settings.lto.llvm_arguments.iter().rev();
-    match words.find(|word| option_name(word) == INTERNALIZE) {
-        Some(word) if !word.ends_with("=false") && !word.ends_with("=0") => Exports::UsedVariables,
-        _ => Exports::Visible,
+    let last = words.find(|word| option_name(word) == INTERNALIZE);
+    last.is_some_and(|word| !word.ends_with("=false") && !word.ends_with("=0"))
+}
+
+pub fn exports(settings: &Settings, version: Option<u32>) -> Exports {
+    if internalises(settings) && version >= Some(FIRST_KNOWN_TO_INTERNALISE) {
+        Exports::UsedVariables
+    } else {
+        Exports::Visible
     }
 }
 

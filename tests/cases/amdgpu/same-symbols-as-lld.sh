@@ -38,4 +38,5 @@ for option in "" -plugin-opt=-amdgpu-internalize-symbols; do
   link one.o two.o $option --lto-partitions=1000 --time; want_ok; want_unnamed "not divided"
   for view in exports arguments arrays; do want diff <($view whole) <($view out); done
 done
-want_defined counter named_by_host; want_absent unused; want grep -q init_array <(arrays out)
+want_defined counter named_by_host; want grep -q init_array <(arrays out)
+if llvm_since 22; then want_absent unused; fi
