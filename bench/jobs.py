@@ -20,6 +20,8 @@ CORES = len(os.sched_getaffinity(0))
 _work = tempfile.TemporaryDirectory(prefix="offload-link-bench-")
 WORK = Path(_work.name)
 CACHE = WORK / "cache"
+TOOLKIT = WORK / "setup/cuda"
+DLTO = "nvcc-dlto"
 os.environ.update(OFFLOAD_LINK_CACHE_DIR=str(CACHE), PATH=f"{CUDA_BIN}:{LLVM_BIN}:{os.environ['PATH']}")
 
 
@@ -31,18 +33,42 @@ class Job:
     directory: Path
 
     def ours(self, output: Path, *extra: str, linker: str = LINKER) -> list[str]:
-        return [linker, "--validate=static", *self.arguments, *extra, "-o", str(output)]
+        return [linker, "--validate=static", *self.line(), *extra, "-o", str(output)]
 
     def peer(self, output, *extra):
-        """The linker that clang would run. For PTX, which that refuses, it is bare nvlink."""
-        tool = {"amdgcn-bc": LLVM_BIN / "ld.lld", "nvptx-ptx": CUDA_BIN / "nvlink"}
-        return [str(tool.get(self.flavour, LLVM_BIN / "clang-nvlink-wrapper")), *self.arguments, *extra, "-o", str(output)]
+        """The linker that clang or nvcc would run. For PTX, which the wrapper refuses, it is bare nvlink."""
+        tool = {"amdgcn-bc": LLVM_BIN / "ld.lld", "nvptx-ptx": CUDA_BIN / "nvlink", DLTO: CUDA_BIN / "nvlink"}
+        return [str(tool.get(self.flavour, LLVM_BIN / "clang-nvlink-wrapper")), *self.line(), *extra, "-o", str(output)]
+
+    def line(self) -> list[str]:
+        """Device LTO needs set_up_toolkit() first."""
+        if self.flavour != DLTO:
+            return list(self.arguments)
+        own = [word for word in self.arguments if not word.startswith(("-nvvmpath", "-lcudadevrt"))]
+        return [*own, f"-nvvmpath={WORK}/nvvm", f"-L{TOOLKIT}/lib64", "-lcudadevrt"]
 
 
-def load(part):
-    directory = CORPUS / part
-    rows = (line.split("\t") for line in (directory / "manifest.tsv").read_text().splitlines())
-    return [Job(name, flavour, tuple(arguments.split()), directory) for name, flavour, arguments in rows]
+def read_manifests(paths: list[Path]) -> list[Job]:
+    """A line has a name, a flavour and the arguments, between tabs. Files lie beside their manifest."""
+    rows = ((path, *line.split("\t")) for path in paths for line in path.read_text().splitlines())
+    return [Job(name, flavour, tuple(os.path.expandvars(words).split()), path.parent) for path, name, flavour, words in rows]
+
+
+def load(part: str) -> list[Job]:
+    return read_manifests([CORPUS / part / "manifest.tsv"])
+
+
+def before_edit(job: Job, jobs: list[Job]) -> list[Job]:
+    """The job NAME-edited starts with the cache that NAME leaves."""
+    return [other for other in jobs if job.name == f"{other.name}-edited"]
+
+
+def set_up_toolkit() -> None:
+    output_of([LINKER, "setup", TOOLKIT.parent])
+    # The nvlink of the wheels finds libnvvm only where an installer puts it.
+    (WORK / "nvvm/lib64").mkdir(parents=True)
+    (WORK / "nvvm/lib64/libnvvm.so").symlink_to(max(CUDA_BIN.parent.rglob("libnvvm.so*")))
+    (WORK / "nvvm/libdevice").symlink_to(TOOLKIT / "nvvm/libdevice")
 
 
 def large(name, flavour="nvptx-lto"):

@@ -5,10 +5,8 @@ import re
 import statistics
 from pathlib import Path
 
-from jobs import CORES, CORPUS, CUDA_BIN, LINKER, WORK, Job, empty_cache, load, output_of, print_head, print_row, seconds
+from jobs import CORES, CORPUS, CUDA_BIN, TOOLKIT, WORK, Job, empty_cache, load, output_of, print_head, print_row, seconds, set_up_toolkit
 from timing import duration
-
-TOOLKIT = WORK / "setup/cuda"
 
 
 def jobs():
@@ -21,9 +19,8 @@ def link(job, nvlink, output):
     """The time that it takes. As under nvcc, the outputs are new files."""
     for stale in output, Path(f"{output}.c"):
         stale.unlink(missing_ok=True)
-    lto = [f"-nvvmpath={WORK}/nvvm"] * ("-dlto" in job.arguments)
     files = [f"--register-link-binaries={output}.c", "-o", str(output)]
-    line = [str(nvlink), "-m64", "--arch=sm_90", f"-L{TOOLKIT}/lib64", "-cpu-arch=X86_64", *lto, *job.arguments, "-lcudadevrt", *files]
+    line = [str(nvlink), "-m64", "--arch=sm_90", f"-L{TOOLKIT}/lib64", "-cpu-arch=X86_64", *job.arguments, "-lcudadevrt", *files]
     return seconds(line, job.directory)
 
 
@@ -35,12 +32,8 @@ def contents(output):
 
 def run(options):
     os.environ["OFFLOAD_LINK_FLAGS"] = "--validate=static"
-    output_of([LINKER, "setup", TOOLKIT.parent])
+    set_up_toolkit()
     print_head(f"Work, {CORES} cores", "nvlink", "Empty cache", "Warm", "Same kernels")
-    # The nvlink of the wheels finds libnvvm only where an installer puts it.
-    (WORK / "nvvm/lib64").mkdir(parents=True)
-    (WORK / "nvvm/lib64/libnvvm.so").symlink_to(max(CUDA_BIN.parent.rglob("libnvvm.so*")))
-    (WORK / "nvvm/libdevice").symlink_to(TOOLKIT / "nvvm/libdevice")
     for job in jobs():
         if options.rows and not any(row in job.name for row in options.rows):
             continue

@@ -15,14 +15,17 @@ from pathlib import Path
 from jobs import (
     CACHE,
     CORES,
+    DLTO,
     LINKER,
     WORK,
     Job,
+    before_edit,
     empty_cache,
     large,
     libc,
     print_head,
     print_row,
+    read_manifests,
     real,
 )
 
@@ -280,5 +283,9 @@ def run(options: Namespace) -> None:
         "Largest process MB, ours / peer",
         *(["Time over the baseline's, empty / warm"] if options.baseline else []),
     )
-    for row in options.rows or ROWS:
-        ROWS[row](options)
+    extra = [job for job in read_manifests(options.manifest) if job.flavour != DLTO]
+    for row in options.rows or [*ROWS, *(job.name for job in extra)]:
+        if jobs := [job for job in extra if job.name == row]:
+            report(row, jobs, options, before=before_edit(jobs[0], extra))
+        else:
+            ROWS[row](options)

@@ -31,7 +31,6 @@ for key in float int64_t; do
   instance debug-$key.o cub.cu $key -arch=sm_90 -G
   instance ptx-$key.o cub.cu $key -arch=compute_90
 done
-instance lto.o cub.cu float -arch=sm_90 -dlto
 for number in $(seq -w 0 99); do
   python3 "$here/generate.py" module "$number" >"module$number.cu"
   compile "module$number.o" "module$number.cu" "${several[@]}"
@@ -79,4 +78,3 @@ job "CUB in an archive" libcub.a
 job "Thrust, host debug information" thrust-*.o
 job "CUB, -G" -g debug-*.o
 job "CUB, PTX only" ptx-*.o
-job "CUB, -dlto" -dlto lto.o
