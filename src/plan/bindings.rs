@@ -3,6 +3,7 @@
 //! A contested symbol's winner becomes strong, and every loser weak, local or undefined. No linker can then
 //! choose otherwise.
 
+use super::{Rules, Treatment};
 use crate::base::ids::ModuleId;
 use crate::format::{Binding, Rebinding, Symbol, SymbolKind};
 use crate::resolve::Program;
@@ -13,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 pub struct Rebindings(HashMap<ModuleId, HashMap<&'static [u8], Rebinding>>);
 
 impl Rebindings {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(program: &Program, rules: &Rules) -> Self {
         // LTO drops a losing definition by itself.
         let contests = || {
             let losers = program.overridden();
@@ -22,10 +23,26 @@ impl Rebindings {
                 Some((loser, symbol, program.symbols.definition(symbol.name)?))
             })
         };
+        // What the final linker compiles itself cannot be rebound, and half a rebinding breaks a kernel.
+        let is_out_of_reach = |id: ModuleId| {
+            let module = program.module(id);
+            let is_compiled_later = !module.format.is_machine_code() && !module.is_bitcode();
+            is_compiled_later && (rules.treatment)(module) == Treatment::Forward
+        };
+        let mut open_kernels = HashSet::default();
+        for (loser, symbol, winner) in contests() {
+            let is_weak_kernel =
+                symbol.kind == SymbolKind::Kernel && winner.binding == Binding::Weak;
+            if is_weak_kernel && (is_out_of_reach(loser) || is_out_of_reach(winner.module)) {
+                open_kernels.insert(symbol.name);
+            }
+        }
         let mut rebindings = Self::default();
         let mut strengthened = HashSet::default();
         for (loser, symbol, winner) in contests() {
-            if winner.binding == Binding::Weak && !program.is_left_to_linker(loser, symbol) {
+            let is_open =
+                open_kernels.contains(symbol.name) || program.is_left_to_linker(loser, symbol);
+            if winner.binding == Binding::Weak && !is_open {
                 rebindings.set(winner.module, symbol.name, Rebinding::Strong);
                 strengthened.insert(symbol.name);
             }

@@ -117,7 +117,7 @@ impl<'a> Plan<'a> {
             steps,
             graph: Graph::default(),
             roles: Roles::default(),
-            rebindings: Rebindings::new(program),
+            rebindings: Rebindings::new(program, rules),
         };
         if !prunes {
             return Ok(plan);
