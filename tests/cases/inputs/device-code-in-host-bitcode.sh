@@ -27,5 +27,7 @@ link first.o libh.a; want_silence; want_defined entry
 # The older driver embeds a fat binary, as nvcc does.
 nvcc -arch="$ARCH" -rdc=true -fatbin main.cu
 cuda_cc --cuda-host-only --no-offload-new-driver -emit-llvm -Xclang -fcuda-include-gpubinary -Xclang main.fatbin
-link first.o libh.a --register-link-binaries=list; want_silence; want_defined entry
+link first.o libh.a --register-link-binaries=list
+# nvlink 13.5 remarks on a bare cubin in a link that registers.
+sed -i '/has no host code/d' log; want_silence; want_defined entry
 want grep -q "$(llvm-nm first.o | sed -n 's/.*__cudaRegisterLinkedBinary//p')" list
