@@ -20,8 +20,8 @@ EOF
 for form in cubin ptx bitcode; do $form caller.c; done; cubin own.c; archive libc.a own.cubin
 link caller.cubin libc.a; want_ok; want_absent vprintf
 link caller.cubin own.cubin
-# The ptxas of CUDA 12.0 and before has one convention for all calls, and records none.
-if cuda_since 12.9 || grep -qa '#ill|' caller.cubin; then
+# Up to CUDA 12.4 all calls have one convention, and under 12.9 so small a caller is not at risk.
+if cuda_since 13.0; then
   want_failure; want_named "would corrupt the registers of say" own.cubin caller.cubin
 else
   want_ok

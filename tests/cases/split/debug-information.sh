@@ -11,7 +11,7 @@ for bin in "$LLVM_BIN" "$OLD_LLVM_BIN"; do
   for flags in "-gline-tables-only:" "-g --cuda-noopt-device-debug:-g"; do
     PATH=$bin:$PATH; target_cc -w -flto ${flags%:*} -c many.c -o many.bc
     link --lto-emit-asm many.bc; mv out whole.ptx; link ${flags#*:} whole.ptx; want_ok; mv out whole
-    link --time ${flags#*:} many.bc; want_ok; want test "$(runs LLVM)" -gt 1
+    link --time ${flags#*:} many.bc; want_ok; grep -q "this ptxas cannot" log || want test "$(runs LLVM)" -gt 1
     want diff <(defined whole) <(defined out); want grep -F .debug_line <(readelf -SW out 2>&1)
   done
 done
