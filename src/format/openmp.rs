@@ -18,6 +18,14 @@ pub const ADDED_CALLS: [&[u8]; 7] = [
 /// pass deletes it once nothing uses it, visible as it is.
 pub const RPC_CLIENT: &[u8] = b"__llvm_rpc_client";
 
+/// LLVM's OpenMP pass may move what these allocate to the stack.
+pub const MOVABLE_ALLOCATORS: [&[u8]; 4] = [
+    b"__kmpc_alloc_shared",
+    b"malloc",
+    b"calloc",
+    b"aligned_alloc",
+];
+
 const KERNEL_PREFIX: &[u8] = b"__omp_offloading_";
 
 pub fn is_runtime(name: &[u8]) -> bool {

@@ -156,6 +156,8 @@ functions! {
     IsAInlineAsm(Ref) -> Ref;
     IsAFunction(Ref) -> Ref;
     IsTailCall(Ref) -> Bool;
+    GetTailCallKind(Ref) -> c_int;
+    SetTailCall(Ref, Bool);
     GetMDKindIDInContext(Ref, Text, c_uint) -> c_uint;
     SetMetadata(Ref, c_uint, Ref);
     GetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;

@@ -140,6 +140,14 @@ impl Value {
         !llvm!(IsACallInst(self.0)).is_null() && llvm!(IsTailCall(self.0)) != 0
     }
 
+    /// One that must be a tail call stays one.
+    pub fn remove_tail_mark(self) {
+        const MAY_BE_TAIL: i32 = 1;
+        if self.is_tail_call() && llvm!(GetTailCallKind(self.0)) == MAY_BE_TAIL {
+            llvm!(SetTailCall(self.0, 0));
+        }
+    }
+
     pub fn remove_metadata(self, kind: &CStr) {
         let length = kind.count_bytes() as u32;
         let kind = llvm!(GetMDKindIDInContext(self.context(), kind.as_ptr(), length));

@@ -206,8 +206,7 @@ impl Worker<'_> {
         if settings.has_earlier_constructors {
             nvptx::forget_initial_values(module);
         }
-        openmp::admit_nested_regions(module);
-        openmp::guard_indirect_calls(module);
+        openmp::mend(module);
         let pipeline = format!("verify,{}", settings.pipeline());
         machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
         openmp::remove_guards(module);

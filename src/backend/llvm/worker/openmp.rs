@@ -4,9 +4,20 @@ use super::function::Callee;
 use super::ir::{IrModule, Value};
 use crate::base::graph::reachable;
 use crate::format::openmp;
+use foldhash::HashSet;
 
 /// A function that is only declared, so that LLVM has to expect anything of it.
 const UNKNOWN: &str = "offload.unknown";
+
+/// For before optimisation.
+pub fn mend(module: IrModule) {
+    admit_nested_regions(module);
+    let mut functions = module.functions();
+    if let Some(start) = functions.find(|function| function.name() == openmp::KERNEL_START) {
+        admit_moves_to_stack(module);
+        guard_indirect_calls(module, start);
+    }
+}
 
 /// The functions that may start a parallel region, and whose address is taken.
 fn starters_by_address(module: IrModule) -> Vec<Value> {
@@ -24,7 +35,7 @@ fn starters_by_address(module: IrModule) -> Vec<Value> {
 /// OpenMP's runtime recurses for a nested parallel region. But clang marks each region `norecurse`, and
 /// if all its callers are so marked, LLVM concludes that the runtime is too, and loses the inner
 /// region's stores. So a region that may start another loses the mark.
-pub fn admit_nested_regions(module: IrModule) {
+fn admit_nested_regions(module: IrModule) {
     for function in starters_by_address(module) {
         function.set_flag(c"norecurse", false);
     }
@@ -33,11 +44,7 @@ pub fn admit_nested_regions(module: IrModule) {
 /// LLVM takes a call through a pointer for one that does nothing. It then has every thread run a
 /// kernel's sequential part, or leaves out what a parallel region in the callee needs. So where either
 /// could happen, such a call gets a call of an unknown function beside it.
-pub fn guard_indirect_calls(module: IrModule) {
-    let mut starts = module.functions();
-    let Some(start) = starts.find(|function| function.name() == openmp::KERNEL_START) else {
-        return;
-    };
+fn guard_indirect_calls(module: IrModule, start: Value) {
     let mut kernels = start.users();
     let is_users_pointer = |function: &Value| !is_region(*function);
     let mut roots = Vec::new();
@@ -61,6 +68,20 @@ pub fn guard_indirect_calls(module: IrModule) {
     });
     for call in calls {
         call.insert_call_of(module.procedure(UNKNOWN));
+    }
+}
+
+/// A tail call promises not to touch its caller's stack. LLVM moves an allocation to the stack and
+/// leaves that mark, and then drops the stores that the callee would read. So a function that
+/// allocates loses its marks; a later pass puts back those that hold.
+fn admit_moves_to_stack(module: IrModule) {
+    let allocators = module.functions();
+    let allocators =
+        allocators.filter(|function| openmp::MOVABLE_ALLOCATORS.contains(&&function.name()[..]));
+    let calls = allocators.flat_map(Value::users);
+    let callers: HashSet<Value> = calls.filter_map(Value::enclosing_function).collect();
+    for instruction in callers.into_iter().flat_map(Value::instructions) {
+        instruction.remove_tail_mark();
     }
 }
 
