@@ -14,6 +14,11 @@ ADDITIONS, TAKES_LITERAL = (0x80, 0x82), 0xFF
 # gfx90a
 VGPRS, VGPRS_IN_A_BLOCK, MOST_WAVES = 512, 8, 8
 
+COUNTS = [
+    *("kernels", "exports differ", "arguments differ", "more stack", "more LDS"),
+    *("fewer waves", "more waves", "our registers", "their registers", "functions", "same code"),
+]
+
 
 @dataclass
 class Kernel:
@@ -90,6 +95,7 @@ def compare(ours: Path, peer: Path) -> Counter[str]:
         lds = [kernel.count("group_segment_fixed_size") for kernel in (mine, theirs)]
         tally["more LDS"] += lds[0] > lds[1]
         tally["fewer waves"] += mine.waves() < theirs.waves()
+        tally["more waves"] += mine.waves() > theirs.waves()
         for who, kernel in (("our", mine), ("their", theirs)):
             tally[f"{who} registers"] += kernel.count("vgpr_count") + kernel.count("sgpr_count")
     our_code = {code for _, code in functions(ours)}

@@ -5,12 +5,15 @@ import random
 import re
 import struct
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import code_objects
 from jobs import (
     CORES,
+    DLTO,
     LINKER,
     WORK,
     Job,
@@ -19,6 +22,7 @@ from jobs import (
     output_of,
     print_head,
     print_row,
+    read_manifests,
     real,
     seconds,
 )
@@ -36,12 +40,11 @@ def sections_and_symbols(path):
         return data[headers[table][4] + at : data.index(b"\0", headers[table][4] + at)].decode()
 
     sections = {string(names, header[0]): header for header in headers}
-    is_amd = ".dynsym" in sections
-    table = sections[".dynsym" if is_amd else ".symtab"]
+    table = sections[".symtab"]
     symbols = set()
     for name, info, other, section, _, _ in struct.iter_unpack("<IBBHQQ", contents(table)):
-        # Kernels and variables; for AMDGPU, all that is exported.
-        if section and info >> 4 and (is_amd or info & 15 == 1 or other & 0x10):
+        # Kernels and variables.
+        if section and info >> 4 and (info & 15 == 1 or other & 0x10):
             symbols.add(re.sub(r"^(__(init|fini)_array_object_.*)_[0-9a-f]+(_\d+)$", r"\1\3", string(table[6], name)))
     return {name: contents(header) for name, header in sections.items() if name.startswith(".text.")}, symbols
 
@@ -120,12 +123,14 @@ def jobs_of(row: str, every: int) -> list[Job]:
     name, _, order = row.partition("-")
     if name == "miniqmc":
         return [reordered(real(name), order) if order in ("reversed", "shuffled") else real(row)]
+    if row == "hip-library":
+        return [large("library1", "amdgcn-bc")]
     return [large(row, "amdgcn-bc" if row == "kernels" else "nvptx-lto")]
 
 
 ROWS = [
     *("nvptx-cubin", "nvptx-bc", "nvptx-lto", "amdgcn-bc"),
-    *("cub", "cub-connected", "thrust", "calls", "kernels", "library1"),
+    *("cub", "cub-connected", "thrust", "calls", "kernels", "library1", "hip-library"),
     *("miniqmc", "miniqmc-reversed", "miniqmc-shuffled"),
 ]
 
@@ -142,5 +147,15 @@ def run(options: Namespace) -> None:
         "Stack",
         "Shared memory",
     )
-    for row in options.rows or ROWS:
-        report(row, jobs_of(row, options.every))
+    extra = {job.name: job for job in read_manifests(options.manifest) if job.flavour != DLTO}
+    amdgpu = {}
+    for row in options.rows or [*ROWS, *extra]:
+        jobs = [extra[row]] if row in extra else jobs_of(row, options.every)
+        if jobs[0].flavour == "amdgcn-bc":
+            amdgpu[row] = jobs
+        else:
+            report(row, jobs)
+    print_head("Work, AMDGPU", *(name.capitalize() for name in code_objects.COUNTS))
+    for row, jobs in amdgpu.items():
+        tally = sum((code_objects.compare(*link_both(job)) for job in jobs), Counter[str]())
+        print_row(row, *(tally[name] for name in code_objects.COUNTS))

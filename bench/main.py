@@ -26,7 +26,7 @@ parser.add_argument(
     action="append",
     default=[],
     metavar="FILE",
-    help="timing and dlto: more jobs, in the format of the corpus's manifest.tsv; each is a row under its name",
+    help="timing, compare and dlto: more jobs, in the format of the corpus's manifest.tsv; each is a row under its name",
 )
 options = parser.parse_intermixed_args()
 importlib.import_module(options.what).run(options)

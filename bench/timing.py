@@ -261,6 +261,12 @@ ROWS = {
     "library": lambda o: report(
         "Later programs of one library", [large(f"library{n}") for n in range(2, 21)], o, before=[large("library1")]
     ),
+    "hip-library": lambda o: report(
+        "Later programs of one HIP library",
+        [large(f"library{n}", "amdgcn-bc") for n in range(2, 21)],
+        o,
+        before=[large("library1", "amdgcn-bc")],
+    ),
     "cub-tenfold": lambda o: report("CUB, tenfold", [large("cub-tenfold")], o, with_peer=False),
     "cub-lines": lambda o: report("CUB, two units, line tables", [large("cub-lines")], o),
     "cub-debug": lambda o: report("CUB, two units, -g", [large("cub-debug")], o),
