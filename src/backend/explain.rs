@@ -46,6 +46,19 @@ pub fn division(context: Context, plan: &Plan, were_compiled: impl Iterator<Item
     }
 }
 
+/// For slices that are no steps of a plan. Each comes with whether it was compiled.
+pub fn slices<'a>(
+    context: Context,
+    graph: &Graph,
+    slices: impl Iterator<Item = (&'a Slice, bool)>,
+) {
+    if is_wanted(context) {
+        for (slice, was_compiled) in slices {
+            say(describe(context.program, graph, slice, was_compiled));
+        }
+    }
+}
+
 /// Such as "kernel k and 2 more in a.o".
 pub fn subject(program: &Program, graph: &Graph, slice: &Slice) -> String {
     let first = &graph.nodes[slice.roots[0]];

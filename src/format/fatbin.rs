@@ -154,9 +154,9 @@ fn build<'a>(format: Format, entry: Fields<'a>, payload: Payload<'a>) -> Parsed<
         SmVariant::Plain
     };
     let number = entry.u32(field::SM)? as u16;
-    let options = entry.u32(field::EXTRA)?;
-    let ptxas_options = if options != 0 && format == Format::Ptx {
-        entry.slice(entry.u32(options)?, entry.u32(options + SECOND)?)?
+    let range = entry.u32(field::EXTRA)?;
+    let options = if range != 0 && format != Format::Cubin {
+        entry.slice(entry.u32(range)?, entry.u32(range + SECOND)?)?
     } else {
         b""
     };
@@ -165,7 +165,7 @@ fn build<'a>(format: Format, entry: Fields<'a>, payload: Payload<'a>) -> Parsed<
         payload,
         label: Some(Target::Nvptx(Sm { number, variant })),
         entry: entry.bytes,
-        ptxas_options,
+        options,
         part_header: b"",
     })
 }

@@ -148,8 +148,8 @@ pub struct Build<'a> {
     /// Its entry in a fat binary, header and all; empty if it is from elsewhere. After
     /// `nvcc --concat` other builds share it: see [`Self::entry_for`].
     pub entry: &'a [u8],
-    /// The ptxas options that nvcc recorded beside PTX.
-    pub ptxas_options: &'a [u8],
+    /// The options that nvcc recorded: ptxas's beside PTX, and libnvvm's beside LTO-IR.
+    pub options: &'a [u8],
     /// Its own header within a shared entry; otherwise empty.
     part_header: &'a [u8],
 }
@@ -161,7 +161,7 @@ impl<'a> Build<'a> {
             payload: Payload::Stored(bytes),
             label,
             entry: b"",
-            ptxas_options: b"",
+            options: b"",
             part_header: b"",
         }
     }

@@ -222,10 +222,30 @@ impl<'a> HostSide<'a> {
         Ok(kernels)
     }
 
+    /// Whether the object says what its host code names, even if that is nothing.
+    pub fn lists_references(&self) -> bool {
+        self.references.iter().all(|list| !list.is_empty())
+    }
+
+    /// The kernels that host code names.
+    pub fn kernels(&self) -> impl Iterator<Item = NamePattern<'a>> {
+        self.references[..2]
+            .iter()
+            .flat_map(|list| c_strings(list))
+            .map(NamePattern)
+    }
+
+    /// The variables that host code names.
+    pub fn variables(&self) -> impl Iterator<Item = NamePattern<'a>> {
+        self.references[2..]
+            .iter()
+            .flat_map(|list| c_strings(list))
+            .map(NamePattern)
+    }
+
     /// Whether host code names this variable, which makes nvlink keep it.
     pub fn names_variable(&self, name: &[u8]) -> bool {
-        let mut patterns = self.references[2..].iter().flat_map(|list| c_strings(list));
-        patterns.any(|pattern| NamePattern(pattern).matches(name))
+        self.variables().any(|pattern| pattern.matches(name))
     }
 
     /// An object that nvlink takes for this module's, up to its fat binary's entries: `size` bytes

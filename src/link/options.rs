@@ -47,6 +47,7 @@ impl Options {
         Reading {
             device_lto: self.backend.nvcc.device_lto,
             needs_all_symbols: reports_on_symbols || !self.roots.is_empty(),
+            partitions: self.backend.lto.partitions,
             tools: &self.tools,
         }
     }

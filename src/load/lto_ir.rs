@@ -12,6 +12,7 @@ use crate::exec::tools::cuda::Toolkit;
 use crate::exec::tools::{Tool, ToolPaths};
 use crate::exec::{Executor, Job};
 use crate::format::{Format, Parsed, elf, fatbin, ptx};
+use std::fmt::Display;
 
 const EMPTY_PTX: &str = "empty.ptx";
 const EMPTY_CUBIN: &str = "empty.cubin";
@@ -25,6 +26,27 @@ pub fn symbols_matter(modules: &[Module]) -> bool {
     modules
         .iter()
         .any(|module| !module.is_opaque() || module.entry.is_optional() || module.is_partial_link())
+}
+
+/// Whether to try dividing the LTO-IR among these, which takes its symbols too; or else why not.
+pub fn check_dividing<'a>(
+    modules: impl IntoIterator<Item = &'a Module>,
+    partitions: Option<usize>,
+    toolkit: &Toolkit,
+) -> Result<(), &'static str> {
+    const LEAST_BYTES: usize = 32 << 10;
+    /// What an older nvlink assumes of a slice's variables is not known.
+    const OLDEST_RELEASE: u32 = 129;
+    let lto_ir = modules.into_iter().filter(|module| module.is_opaque());
+    // The PTX beside it, which is about eight times as long, also shows what unrolling adds.
+    let size = |module: &Module| module.bytes.len().max(module.legible_code().len() / 8);
+    let bytes: usize = lto_ir.map(size).sum();
+    match partitions {
+        Some(1) => Err("--lto-partitions is 1"),
+        None if bytes < LEAST_BYTES => Err("it has too little code"),
+        _ if toolkit.version() < Some(OLDEST_RELEASE) => Err("that takes CUDA 12.9 or later"),
+        _ => Ok(()),
+    }
 }
 
 /// Gives their symbols to the modules that lack them, and that fit a link for `sm`.
@@ -120,25 +142,55 @@ impl<'a> Lister<'a> {
     }
 
     fn job(&self, module: &Module) -> Parsed<Job<'_>> {
-        let (name, contents) = match module.build() {
-            Some(build) if !build.entry.is_empty() => {
-                let entry = build.entry_for(self.sm)?;
-                let container = [&fatbin::container_header(entry.len())[..], &entry].concat();
-                ("module.fatbin", container.into())
-            }
-            _ => ("module.ltoir", module.contents()),
-        };
-        let mut job = Job::new("LTO-IR summary", self.nvlink, module.name())
-            .caching(Caching::Question)
-            .args(["-arch", &self.sm.to_string(), "-dlto", "-nvvmpath", "nvvm"])
-            .args(["-r", "--emit-ptx", name, EMPTY_CUBIN, "-o", LISTING])
-            .input(name, contents)
-            .input(EMPTY_CUBIN, &self.empty_cubin[..])
-            .input("nvvm/lib64/libnvvm.so", Contents::Tool(&self.libnvvm))
-            .output(LISTING, is_whole_listing);
+        let mut job = to_ptx(
+            "LTO-IR summary",
+            self.nvlink,
+            &self.libnvvm,
+            self.sm,
+            module.name(),
+        )
+        .caching(Caching::Question)
+        .args(["-r", "-o", LISTING])
+        .output(LISTING, is_whole_listing);
         job.hints.weight = module.bytes.len() as u64;
-        Ok(job)
+        Ok(with_module(job, module, 0, self.sm)?
+            .args([EMPTY_CUBIN])
+            .input(EMPTY_CUBIN, &self.empty_cubin[..]))
     }
+}
+
+/// A run of nvlink that stops after libnvvm, as yet without inputs or an output.
+pub fn to_ptx<'a>(
+    name: &'static str,
+    nvlink: &'a Tool,
+    libnvvm: &'a Tool,
+    sm: Sm,
+    subject: impl Display,
+) -> Job<'a> {
+    Job::new(name, nvlink, subject)
+        .args([
+            "-arch",
+            &sm.to_string(),
+            "-dlto",
+            "-nvvmpath",
+            "nvvm",
+            "--emit-ptx",
+        ])
+        .input("nvvm/lib64/libnvvm.so", Contents::Tool(libnvvm))
+}
+
+/// Gives such a run a module's LTO-IR, without the host code and the other builds.
+pub fn with_module<'a>(job: Job<'a>, module: &Module, number: usize, sm: Sm) -> Parsed<Job<'a>> {
+    let (suffix, contents) = match module.build() {
+        Some(build) if !build.entry.is_empty() => {
+            let entry = build.entry_for(sm)?;
+            let container = [&fatbin::container_header(entry.len())[..], &entry].concat();
+            ("fatbin", container.into())
+        }
+        _ => ("ltoir", module.contents()),
+    };
+    let name = format!("module{number}.{suffix}");
+    Ok(job.args([&name]).input(name, contents))
 }
 
 fn is_whole_listing(text: &[u8]) -> bool {

@@ -2,7 +2,7 @@
 
 pub mod archive;
 mod fit;
-mod lto_ir;
+pub mod lto_ir;
 mod module;
 mod modules;
 mod partial_link;

@@ -77,7 +77,7 @@ impl Module {
     }
 
     /// Its code, in a form whose names can be read.
-    pub(super) fn legible_code(&self) -> &'static [u8] {
+    pub fn legible_code(&self) -> &'static [u8] {
         self.listing.unwrap_or(self.bytes)
     }
 

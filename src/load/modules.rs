@@ -5,6 +5,7 @@ use super::{Container, Entry, Inputs, MissingLibrary, Module, lto_ir, partial_li
 use crate::base::error::{InputContext, Result};
 use crate::base::target::Target;
 use crate::exec::tools::ToolPaths;
+use crate::exec::tools::cuda::Toolkit;
 use crate::exec::{Executor, File};
 use crate::format::{self, Build, FileKind, Format, Parsed, TranslationUnit, nvcc};
 use std::borrow::Cow;
@@ -25,6 +26,8 @@ pub struct Reading<'a> {
     pub device_lto: bool,
     /// An option asks about symbols, so even those that cost a run of a tool are needed.
     pub needs_all_symbols: bool,
+    /// The user's word on how far to divide.
+    pub partitions: Option<usize>,
     pub tools: &'a ToolPaths,
 }
 
@@ -113,9 +116,14 @@ impl Modules {
         let needs_symbols = reading.needs_all_symbols
             || !modules.device_links.is_empty()
             || lto_ir::symbols_matter(&modules.device);
+        let may_divide = || {
+            let check =
+                |toolkit| lto_ir::check_dividing(&modules.device, reading.partitions, &toolkit);
+            Toolkit::find(reading.tools).is_ok_and(|toolkit| check(toolkit).is_ok())
+        };
         if let Target::Nvptx(sm) = target
             && device_lto
-            && needs_symbols
+            && (needs_symbols || may_divide())
         {
             lto_ir::list_symbols(&mut modules.device, *sm, reading.tools, executor)?;
         }

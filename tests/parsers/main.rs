@@ -101,7 +101,7 @@ fn a_concatenated_build_can_stand_alone() {
         let alone = format::read(&container).unwrap().modules.remove(0).builds;
         assert_eq!(alone.len(), 1);
         assert_eq!(alone[0].label, build.label);
-        assert_eq!(alone[0].ptxas_options, build.ptxas_options);
+        assert_eq!(alone[0].options, build.options);
         assert_eq!(alone[0].payload.bytes(), build.payload.bytes());
     }
 }

@@ -74,6 +74,15 @@ fn ptx(bytes: &[u8]) {
     let Ok(program) = Graph::parse(&parts[..=bytes.len() % parts.len()]) else {
         return;
     };
+    for entity in &program.entities {
+        let exposed = ptx::exposed(&entity.item, &program.names);
+        let is_used = |id: &ptx::EntityId| entity.uses.contains(id);
+        // An initialiser can only give an address away.
+        assert!(
+            !entity.is_variable()
+                || entity.uses.len() == exposed.into_iter().filter(is_used).count()
+        );
+    }
     let splitting = Splitting {
         is_needed: &|name| name.len() % 4 != 0,
         is_superseded: &|name| name.len() % 2 == 0,

@@ -100,7 +100,7 @@ impl Assembler<'_> {
     }
 }
 
-fn join(shards: Vec<Assembled>) -> Assembled {
+pub fn join(shards: Vec<Assembled>) -> Assembled {
     let mut all = Assembled::default();
     for shard in shards {
         all.cubins.extend(shard.cubins);

@@ -6,9 +6,9 @@ use super::lto::{Emitter, Lto};
 use super::nvlink::Nvlink;
 use super::pieces::{self, Piece};
 use super::ptxas::{self, Assembled, Ptxas};
-use super::{driver_calls, ptx};
+use super::{driver_calls, lto_ir, ptx};
 use crate::backend::llvm::{self, Extractor};
-use crate::backend::{Context, Linker, Outcome, Settings, explain, messages};
+use crate::backend::{Context, Linker, Outcome, Product, Settings, explain, messages};
 use crate::base::digest::Key;
 use crate::base::error::{InputContext, Result};
 use crate::base::ids::ModuleId;
@@ -28,6 +28,9 @@ pub const CORES_PLANNED_FOR: usize = 16;
 
 /// nvlink links cubins with this many definitions about as quickly as the cache could answer.
 const QUICK_DEFINITIONS: usize = 1_000;
+
+/// An nvcc object's PTX is divided for one core for each of this many bytes.
+const REGISTERED_BYTES_PER_CORE: usize = 64 << 10;
 
 pub fn find(sm: Sm, context: Context, paths: &ToolPaths) -> Result<Box<dyn Linker>> {
     if context.settings.lto.emit.is_some() {
@@ -195,11 +198,8 @@ impl Linker for CubinLinker {
         if !all.late_symbols.is_empty() {
             return Ok(Outcome::Needs(all.late_symbols));
         }
-        for (number, piece) in all.pieces.iter_mut().enumerate() {
-            piece.file_name =
-                messages::file_name(context.program, &piece.modules, number, piece.suffix);
-        }
-        let mut product = self.nvlink.link(context, &all.pieces)?;
+        pieces::name(context.program, &mut all.pieces);
+        let mut product = self.link_pieces(context, &all.pieces)?;
         product.messages.insert_str(0, &all.messages);
         if context.executor.is_dry_run() || !context.settings.makes_image() {
             return Ok(Outcome::Linked(product));
@@ -222,6 +222,16 @@ impl Linker for CubinLinker {
 }
 
 impl CubinLinker {
+    fn link_pieces(&self, context: Context, pieces: &[Piece]) -> Result<Product> {
+        if context.settings.nvcc.device_lto && context.program.has_opaque_code() {
+            match lto_ir::link(self.sm, context, &self.nvlink, pieces) {
+                Ok(product) => return Ok(product),
+                Err(reason) => explain::undivided(context, "the LTO-IR is", &reason),
+            }
+        }
+        self.nvlink.link(context, pieces, &[])
+    }
+
     fn run_steps(
         &self,
         context: Context,
@@ -290,14 +300,15 @@ impl CubinLinker {
         } else {
             None
         };
-        let recorded = module.build().map_or(&b""[..], |build| build.ptxas_options);
+        let recorded = module.build().map_or(&b""[..], |build| build.options);
         Ptxas {
             toolkit: &self.nvlink.toolkit,
             options: ptxas::Options::new(self.sm, context.settings, level, recorded),
         }
     }
 
-    /// An nvcc object's PTX is assembled just as nvlink would have it.
+    /// An nvcc object's PTX gets the code that nvlink would give it. Each shard goes into an object
+    /// with the module's host side, by which nvlink drops the kernels that nothing launches.
     fn assemble_registered(
         &self,
         assembler: &Assembler,
@@ -305,19 +316,34 @@ impl CubinLinker {
         id: ModuleId,
     ) -> Result<StepOutput> {
         let (context, module) = (assembler.context, assembler.context.program.module(id));
-        let mut output =
-            StepOutput::assembled(context, plan, &[id], assembler.whole(module.bytes)?)?;
-        if let (Some(piece), Some(nvcc), Some(tool)) =
-            (output.pieces.pop(), module.nvcc(), &self.fatbinary)
-        {
-            let cubins = [(self.sm, &piece.code[..])];
-            let packed =
-                fatbinary::pack(context.executor, tool, &cubins, Purpose::Relocatable, &[])?;
-            if !context.executor.is_dry_run() {
-                let carried = fatbin::entries(&packed)
-                    .and_then(|entries| Piece::registered(id, nvcc, entries, piece.code));
-                output.pieces.push(carried.in_file(module.name())?);
-            }
+        let worth = module.bytes.len() / REGISTERED_BYTES_PER_CORE;
+        let assembled = if worth > 0 || context.settings.lto.partitions > Some(1) {
+            let graph = Graph::parse(&[module.bytes]).in_file(module.name())?;
+            let shard_id = stable_id(context.program, &[id]);
+            let whole = source(context.program, id, &graph, &shard_id);
+            assembler.in_shards(&Source {
+                cores: whole.cores.min(worth.next_power_of_two()),
+                ..whole
+            })?
+        } else {
+            assembler.whole(module.bytes)?
+        };
+        let mut output = StepOutput::assembled(context, plan, &[id], assembled)?;
+        let cubins = std::mem::take(&mut output.pieces);
+        let (Some(first), Some(nvcc), Some(tool)) =
+            (cubins.first(), module.nvcc(), &self.fatbinary)
+        else {
+            return Ok(output);
+        };
+        let first = [(self.sm, &first.code[..])];
+        let packed = fatbinary::pack(context.executor, tool, &first, Purpose::Relocatable, &[])?;
+        if !context.executor.is_dry_run() {
+            let carry = |cubin: Piece| {
+                let entry = fatbin::with_payload(fatbin::entries(&packed)?, &cubin.code)?;
+                Piece::registered(id, nvcc, &entry, cubin.code)
+            };
+            let carried: Result<_, _> = cubins.into_iter().map(carry).collect();
+            output.pieces = carried.in_file(module.name())?;
         }
         Ok(output)
     }
@@ -338,31 +364,36 @@ fn assemble_live(assembler: &Assembler, plan: &Plan, id: ModuleId) -> Result<Ste
     let (context, program) = (assembler.context, assembler.context.program);
     let module = program.module(id);
     let graph = Graph::parse(&[module.bytes]).in_file(module.name())?;
-    let is_ptx = |module: &&Module| module.format == Format::Ptx;
-    let total: usize = program
-        .member_modules()
-        .filter(is_ptx)
-        .map(|module| module.bytes.len())
-        .sum();
+    let shard_id = shard_id(context, plan, &[id]);
     let source = Source {
-        graph: &graph,
-        users_text: Some(module.bytes),
-        id: &shard_id(context, plan, &[id]),
         is_needed: &|name| plan.graph.is_live(id, name),
         is_superseded: &|name| !program.symbols.prevails(id, name),
-        keeps_name: &ptx::is_source_name,
-        // A duplicate definition is made local, which only the callers in its own cubin can follow.
-        may_split: program
-            .symbols
-            .duplicates
-            .iter()
-            .all(|(_, loser)| *loser != id),
-        // Its share of the cores, as a power of two, which stays the same under most edits.
-        cores: (CORES_PLANNED_FOR * module.bytes.len())
-            .div_ceil(total)
-            .next_power_of_two(),
+        ..source(program, id, &graph, &shard_id)
     };
     StepOutput::assembled(context, plan, &[id], assembler.in_shards(&source)?)
+}
+
+/// A module of PTX, with every visible definition needed.
+fn source<'a>(program: &Program, id: ModuleId, graph: &'a Graph, shard_id: &'a str) -> Source<'a> {
+    let text = program.module(id).bytes;
+    let modules = program.member_modules();
+    let all_ptx = modules.filter(|module| module.format == Format::Ptx);
+    let total: usize = all_ptx.map(|module| module.bytes.len()).sum();
+    let duplicates = &program.symbols.duplicates;
+    Source {
+        graph,
+        users_text: Some(text),
+        id: shard_id,
+        is_needed: &|_| true,
+        is_superseded: &|_| false,
+        keeps_name: &ptx::is_source_name,
+        // A duplicate definition is made local, which only the callers in its own cubin can follow.
+        may_split: duplicates.iter().all(|(_, loser)| *loser != id),
+        // Its share of the cores, as a power of two, which stays the same under most edits.
+        cores: (CORES_PLANNED_FOR * text.len())
+            .div_ceil(total)
+            .next_power_of_two(),
+    }
 }
 
 /// One fixed id for the first step lets the programs of a test suite share shards.

@@ -8,6 +8,7 @@ mod driver_calls;
 pub mod fatbinary;
 mod linker;
 mod lto;
+mod lto_ir;
 mod nvlink;
 mod nvlink_errors;
 mod pieces;

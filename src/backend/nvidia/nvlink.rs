@@ -6,6 +6,7 @@ use super::{archives, nvlink_errors, registration};
 use crate::backend::{Context, Product};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Result, fail};
+use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
 use crate::exec::job::{Argument, Caching, Contents};
 use crate::exec::tools::cuda::Toolkit;
@@ -25,6 +26,9 @@ pub struct Nvlink {
     pub toolkit: Toolkit,
     /// Only under `-dlto`.
     libnvvm: Option<Tool>,
+    /// The toolkit's libcudadevrt, if the line lacks it. nvlink refuses a link of nothing but LTO-IR
+    /// without that library, even if it has no use for it.
+    spare_runtime: Option<Tool>,
 }
 
 impl Nvlink {
@@ -34,18 +38,27 @@ impl Nvlink {
         if context.settings.nvcc.device_lto {
             libnvvm = toolkit.libnvvm(paths);
         }
+        let mut spare_runtime = None;
+        if libnvvm.is_some() && context.program.loaded.device_runtime.is_none() {
+            spare_runtime = toolkit.library(DEVICE_RUNTIME).map(Tool::new);
+        }
         Ok(Self {
             sm,
             toolkit,
             libnvvm,
+            spare_runtime,
         })
+    }
+
+    pub fn libnvvm(&self) -> Option<&Tool> {
+        self.libnvvm.as_ref()
     }
 
     pub fn identify(&self, context: Context, key: Key) -> Key {
         let runtime = device_runtime(context).map(|runtime| runtime.bytes);
         let key = key
             .with(&self.toolkit.nvlink)
-            .with(&self.libnvvm)
+            .with((&self.libnvvm, &self.spare_runtime))
             .with(runtime);
         if self.libnvvm.is_none() {
             return key;
@@ -104,6 +117,9 @@ impl Nvlink {
         }
         if let Some(runtime) = device_runtime(context) {
             job = job.input(DEVICE_RUNTIME, Contents::Link(runtime.path.into()));
+        }
+        if let Some(runtime) = self.spare_runtime.as_ref().filter(|_| nvcc.device_lto) {
+            job = job.input(DEVICE_RUNTIME, Contents::Tool(runtime));
         }
         if job.command.inputs.is_empty() {
             // nvlink wants an input even to write an empty image. Before 12.3, it refuses an empty file.
@@ -166,9 +182,17 @@ impl Nvlink {
             .fail()
     }
 
-    pub fn link(&self, context: Context, pieces: &[Piece]) -> Result<Product> {
+    /// `compiled` are the modules of LTO-IR whose code is among the pieces as bare cubins.
+    pub fn link(
+        &self,
+        context: Context,
+        pieces: &[Piece],
+        compiled: &[ModuleId],
+    ) -> Result<Product> {
         let (program, settings) = (context.program, context.settings);
-        self.check_bare_lto_ir(program)?;
+        if compiled.is_empty() {
+            self.check_bare_lto_ir(program)?;
+        }
         let files = archives::files(pieces).or_else(fail)?;
         let attempt = context.executor.attempt(&self.job(context, files))?;
         let explain = |mut failed: Failed| {
@@ -189,7 +213,10 @@ impl Nvlink {
                 .flat_map(|nvcc| &nvcc.host.ids)
                 .copied()
                 .collect();
-            product.registration = registration::only_host_objects(&list, |id| ids.contains(id));
+            let unseen = compiled.iter().filter_map(|id| program.module(*id).nvcc());
+            let unseen = unseen.flat_map(|nvcc| nvcc.host.ids.iter().copied());
+            product.registration =
+                registration::of_host_objects(unseen, &list, |id| ids.contains(id));
         }
         // CUDA 12's nvlink takes `-r`, and still drops what no kernel calls.
         if settings.relocatable && elf::is_linked(&product.image) {

@@ -1,5 +1,6 @@
 //! The files that nvlink is given, each of a kind that it is known to take.
 
+use crate::backend::messages;
 use crate::base::error::{InputContext, Result, fail};
 use crate::base::ids::ModuleId;
 use crate::base::memory;
@@ -8,12 +9,14 @@ use crate::exec::job::Contents;
 use crate::format::nvcc::NvccModule;
 use crate::format::{Format, Parsed, Rebinding, cubin, fatbin};
 use crate::load::Module;
+use crate::resolve::Program;
 use foldhash::HashMap;
 use std::borrow::Cow;
 
 pub type Rebindings = HashMap<&'static [u8], Rebinding>;
 
 /// One input of nvlink.
+#[derive(Clone)]
 pub struct Piece {
     /// Set once the link's pieces are in order.
     pub file_name: String,
@@ -26,6 +29,7 @@ pub struct Piece {
     pub modules: Vec<ModuleId>,
 }
 
+#[derive(Clone)]
 enum FileContents {
     Code,
     /// The code, which an input file holds and nothing else.
@@ -125,6 +129,13 @@ impl Piece {
             FileContents::Original(path) => Contents::Link(path.into()),
             FileContents::Carrier(object) => object[..].into(),
         }
+    }
+}
+
+/// Names the pieces of a link, once they are in order.
+pub fn name(program: &Program, pieces: &mut [Piece]) {
+    for (number, piece) in pieces.iter_mut().enumerate() {
+        piece.file_name = messages::file_name(program, &piece.modules, number, piece.suffix);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs ptxas, and explains its failures.
 
+use super::linker::CORES_PLANNED_FOR;
 use super::ptx::Bound;
 use crate::backend::Settings;
 use crate::backend::messages::demangle_words;
@@ -14,6 +15,10 @@ use std::ffi::OsString;
 // With `-g`, ptxas records these names; and sccache keys on them.
 pub const INPUT: &str = "module.ptx";
 const OUTPUT: &str = "module.cubin";
+const RELOCATABLE: &str = "--compile-only";
+
+/// About how long a line of PTX is.
+pub const BYTES_PER_INSTRUCTION: usize = 40;
 
 /// Options with which a function's code depends on the rest of its file.
 const WHOLE_FILE_OPTIONS: [&str; 7] = [
@@ -53,14 +58,10 @@ impl Options {
     pub fn new(sm: Sm, settings: &Settings, level: Option<u8>, recorded: &[u8]) -> Self {
         let recorded = String::from_utf8_lossy(recorded);
         let recorded = recorded.split([' ', '\0']);
-        let recorded = recorded.filter(|word| !["", "--compile-only", "-c"].contains(word));
+        let recorded = recorded.filter(|word| !["", RELOCATABLE, "-c"].contains(word));
         let forwarded = settings.forwarded.ptxas.iter().cloned();
         let given = Self(recorded.map(OsString::from).chain(forwarded).collect());
-        let mut words = vec![
-            format!("-arch={sm}"),
-            "-m64".into(),
-            "--compile-only".into(),
-        ];
+        let mut words = vec![format!("-arch={sm}"), "-m64".into(), RELOCATABLE.into()];
         if settings.debug && !given.has(&DEBUG_OPTIONS) {
             words.push("-g".into());
         }
@@ -76,6 +77,22 @@ impl Options {
                 .chain(given.0)
                 .collect(),
         )
+    }
+
+    /// Each kernel gets its callees to itself, as in a whole program, and nvlink can still link it.
+    pub fn for_whole_program(mut self) -> Self {
+        self.0.retain(|word| word != RELOCATABLE);
+        self.0.push("--extensible-whole-program".into());
+        self
+    }
+
+    /// The cubin records the number, so it must not depend on the machine.
+    pub fn with_threads(mut self) -> Self {
+        if !self.has(&["split-compile"]) {
+            self.0
+                .push(format!("--split-compile={CORES_PLANNED_FOR}").into());
+        }
+        self
     }
 
     fn has(&self, names: &[&str]) -> bool {
@@ -107,6 +124,9 @@ impl Ptxas<'_> {
         job.hints.weight = text.len() as u64;
         // A public report has 19 GB for 920 MB of PTX.
         job.hints.memory = (30 << 20) + 25 * text.len() as u64;
+        if self.options.has(&["split-compile"]) {
+            job.hints.memory *= 4;
+        }
         let completed = executor
             .attempt(&job)?
             .map_err(|failed| self.explain(&failed, text))?;

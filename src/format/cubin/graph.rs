@@ -41,6 +41,8 @@ pub struct Node<'a> {
     pub defined: bool,
     pub local: bool,
     pub size: u64,
+    /// Where it starts in its section.
+    pub offset: u64,
     pub space: Space,
     /// The nodes that this function calls.
     pub calls: Vec<usize>,
@@ -119,6 +121,7 @@ impl<'a> Graph<'a> {
                 defined: !symbol.is_undefined(Le),
                 local: symbol.st_bind() == elf::STB_LOCAL,
                 size: symbol.st_size(Le),
+                offset: symbol.st_value(Le),
                 space: match symbol.st_other().0 & 0xe0 {
                     0x40 => Space::Shared,
                     0x80 => Space::Constant,

@@ -12,10 +12,12 @@ pub struct Entity<'a> {
     pub item: Item<'a>,
     /// A declaration of it that the module has apart from the definition.
     pub declaration: Option<Item<'a>>,
-    /// In ascending order, as are `calls`.
+    /// In ascending order, as are `calls` and `addresses`.
     pub uses: Vec<EntityId>,
     /// Those of `uses` that it calls directly.
     pub calls: Vec<EntityId>,
+    /// Those of `uses` that it names in any other way.
+    pub addresses: Vec<EntityId>,
     /// Also set for every entity of a module that is not fully understood, as anything there may
     /// lead to it.
     pub address_taken: bool,
@@ -107,13 +109,18 @@ impl<'a> Graph<'a> {
             Event::IndirectCall => entity.calls_indirectly = true,
             Event::Storage => entity.owns_storage = true,
             Event::Unknown => understood = false,
-            Event::OwnName(_) | Event::LocalName(_) | Event::Range(_) | Event::Comment(_) => {}
+            Event::OwnName(_)
+            | Event::LocalName(_)
+            | Event::Range(_)
+            | Event::Opcode(_)
+            | Event::Comment(_) => {}
         });
         entity.uses = [&entity.calls[..], &taken].concat();
-        for list in [&mut entity.uses, &mut entity.calls] {
+        for list in [&mut entity.uses, &mut entity.calls, &mut taken] {
             list.sort_unstable();
             list.dedup();
         }
+        entity.addresses.clone_from(&taken);
         for used in taken {
             self.entities[used].address_taken = true;
         }
@@ -147,6 +154,7 @@ impl<'a> Entity<'a> {
             declaration: None,
             uses: Vec::new(),
             calls: Vec::new(),
+            addresses: Vec::new(),
             address_taken: false,
             calls_indirectly: false,
             owns_storage: false,

@@ -1,5 +1,6 @@
 //! PTX text: a list of the items that a module declares, and the graph of what refers to what.
 
+mod access;
 mod graph;
 mod lexer;
 mod names;
@@ -7,6 +8,7 @@ mod parser;
 mod scan;
 mod symbols;
 
+pub use access::exposed;
 pub use graph::{Entity, Graph};
 pub use lexer::{Kind as TokenKind, Lexer, Token};
 pub use names::{EntityId, Names};

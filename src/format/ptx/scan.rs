@@ -27,6 +27,8 @@ pub enum Event<'a> {
     LocalName(&'a [u8]),
     /// The `name` of `name<N>`, which spells only the start of the names that it stands for.
     Range(&'a [u8]),
+    /// An instruction, without its modifiers. Its operands follow.
+    Opcode(&'a [u8]),
     Comment(&'a [u8]),
     IndirectCall,
     /// The function declares shared, global or constant memory.
@@ -187,7 +189,10 @@ impl<'a, Visit: FnMut(Event<'a>)> Scanner<'a, '_, Visit> {
         if !has_modifier && self.next_is(Kind::Punctuation(b':')) {
             self.declare(name.text);
             self.token();
-        } else if name.text == b"call" {
+            return;
+        }
+        (self.visit)(Event::Opcode(name.text));
+        if name.text == b"call" {
             self.call();
         } else {
             self.operands(Usage::Address);

@@ -1,6 +1,7 @@
 //! A module's functions and variables, with what each refers to.
 
 mod bitcode;
+mod lto_ir;
 
 use super::Module;
 use crate::base::error::{InputContext, Result};

@@ -140,7 +140,7 @@ impl Writer<'_> {
     }
 
     fn linkage(&self, id: EntityId) -> Linkage {
-        if self.shards.promoted[id] {
+        if self.shards.promoted[id] || self.shards.exported.contains_key(&id) {
             Linkage::Visible
         } else {
             self.shards.graph.entities[id].item.linkage
@@ -201,11 +201,16 @@ impl Writer<'_> {
                 output.extend(up_to(comment).trim_ascii_end());
                 output.push(b' ');
             }
-            Event::OwnName(name) if shards.promoted[id] => {
-                output.extend([up_to(name), name, suffix.as_bytes()].concat());
-            }
-            Event::Reference(name, used, _) if shards.promoted[used] => {
-                output.extend([up_to(name), name, suffix.as_bytes()].concat());
+            Event::OwnName(name) | Event::Reference(name, ..) => {
+                let named = match event {
+                    Event::Reference(_, used, _) => used,
+                    _ => id,
+                };
+                if shards.promoted[named] {
+                    output.extend([up_to(name), name, suffix.as_bytes()].concat());
+                } else if let Some(new_name) = shards.exported.get(&named) {
+                    output.extend([up_to(name), new_name].concat());
+                }
             }
             Event::Range(stem) => has_named_range |= !stem.starts_with(b"%"),
             Event::LocalName(name) if renumbers && !name.starts_with(b"%") => {

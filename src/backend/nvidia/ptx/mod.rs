@@ -13,5 +13,6 @@ mod tests;
 mod tidy;
 
 pub use bind::{Bindings, Bound};
-pub use split::{Shard, Shards, Splitting, is_source_name};
+pub use edits::Edits;
+pub use split::{Exported, Shard, Shards, Splitting, is_source_name};
 pub use tidy::{FORWARD_SUFFIX, tidy_llvm_output};

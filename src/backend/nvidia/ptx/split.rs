@@ -4,6 +4,7 @@ use super::emit::renumbering_may_clash;
 use super::group::Grouping;
 use crate::base::graph::{batch, reachable};
 use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Linkage};
+use foldhash::HashMap;
 
 /// Below this many bytes, a shard's work does not outweigh starting ptxas.
 const SMALLEST_SHARD: usize = 4 << 10;
@@ -47,12 +48,16 @@ impl Shard {
     }
 }
 
+/// The definitions that other modules may refer to, each with the name that they use.
+pub type Exported = HashMap<EntityId, Vec<u8>>;
+
 pub struct Shards<'a> {
     pub list: Vec<Shard>,
     pub(super) graph: &'a Graph<'a>,
     /// For each entity, whether it is local and used from another shard. It then becomes visible,
     /// under a name that no other module has.
     pub(super) promoted: Vec<bool>,
+    pub(super) exported: Exported,
     /// Whether each function's labels are numbered anew.
     pub(super) renumbers: bool,
 }
@@ -71,8 +76,22 @@ impl<'a> Shards<'a> {
             list,
             graph,
             promoted,
+            exported: Exported::default(),
             renumbers: !renumbering_may_clash(graph),
         }
+    }
+
+    /// For a caller that chooses the shards itself, and exports all that they share.
+    pub fn exporting(graph: &'a Graph<'a>, exported: Exported) -> Self {
+        Self {
+            exported,
+            ..Self::new(graph, Vec::new())
+        }
+    }
+
+    /// The text of a shard that defines these.
+    pub fn text_of(&self, entities: Vec<EntityId>) -> Vec<u8> {
+        self.text(&Shard::new(self.graph, entities), "")
     }
 
     /// Whether nothing was dropped or cut.
