@@ -35,6 +35,8 @@ const LIBRARY_BYTES_PER_KERNEL_BYTE: usize = 16;
 const KERNELS_WORTH_ANY_LIBRARY: usize = 32;
 /// Objects of this many bytes have functions that are worth dividing, behind however few kernels.
 const ENOUGH_FOR_FUNCTIONS: usize = 256 << 10;
+/// In one module, LLVM copies a table for each of its weak references that becomes null.
+const MANY_WEAK_REFERENCES: usize = 2_000;
 
 /// Judges by sizes, before any module is summarised.
 pub fn check_worth(program: &Program, divides_functions: bool) -> Result<Result<(), Undivided>> {
@@ -42,6 +44,11 @@ pub fn check_worth(program: &Program, divides_functions: bool) -> Result<Result<
     let objects = modules.filter(|module| !module.entry.is_optional());
     let object_bytes: usize = objects.map(|module| module.bytes.len()).sum();
     if divides_functions && object_bytes >= ENOUGH_FOR_FUNCTIONS {
+        return Ok(Ok(()));
+    }
+    let symbols = program.bitcode().flat_map(|(_, module)| &module.symbols);
+    let mut weak = symbols.filter(|symbol| symbol.binding == Binding::WeakUndefined);
+    if weak.nth(MANY_WEAK_REFERENCES).is_some() {
         return Ok(Ok(()));
     }
     let (mut kernels, mut kernel_bytes, mut library_bytes) = (0, 0, 0);
