@@ -1,7 +1,7 @@
 //! Makes a final linker that has rules of its own take the symbol table's choices.
 //!
 //! A contested symbol's winner becomes strong, and every loser weak, local or undefined. No linker can then
-//! choose otherwise.
+//! choose otherwise. The weak functions of nvcc's objects are left to nvlink, whose rule the table follows.
 
 use super::{Rules, Treatment};
 use crate::base::ids::ModuleId;
