@@ -5,9 +5,8 @@ use crate::backend::{Context, Settings};
 use crate::base::error::Result;
 use crate::base::ids::{ModuleId, NodeId};
 use crate::base::target::TargetId;
-use crate::format::SymbolKind;
 use crate::format::llvm_ir::Listing;
-use crate::format::openmp;
+use crate::format::{Binding, Symbol, SymbolKind, openmp};
 use crate::plan::slices::{self, Part, Slice, Undivided};
 use crate::plan::{Exports, Plan, Step};
 use crate::resolve::{Graph, Node, Program};
@@ -18,6 +17,9 @@ pub const INTERNALIZE: &str = "amdgpu-internalize-symbols";
 const FIRST_KNOWN_TO_INTERNALISE: u32 = 22;
 /// These tell LLVM that its module is the whole program.
 const WHOLE_PROGRAM_OPTIONS: [&str; 2] = ["closed-world", "hipstdpar"];
+const LINKERS_SYMBOLS: &str = "__preinit_array_start __preinit_array_end __init_array_start \
+    __init_array_end __fini_array_start __fini_array_end __ehdr_start __executable_start __dso_handle \
+    __bss_start _DYNAMIC _GLOBAL_OFFSET_TABLE_ _end end _etext etext _edata edata";
 /// These are known not to change how calls are made or LDS is laid out.
 const OPTIONS_FOR_FAMILIES: [&str; 6] = [
     INTERNALIZE,
@@ -124,6 +126,8 @@ fn check_request(context: Context) -> Result<(), Undivided> {
         let winner = program.definer(symbol.name);
         !program.module(loser).is_bitcode() && winner.is_some_and(|winner| winner.is_bitcode())
     });
+    let mut symbols = program.bitcode().flat_map(|(_, module)| &module.symbols);
+    let asks_linker = symbols.any(needs_linkers_lto);
     let mut words = settings.lto.llvm_arguments.iter();
     let tunes = words.any(|word| option_name(word) == "debugger-tune" && !word.ends_with("=gdb"));
     Undivided::if_any([
@@ -140,19 +144,34 @@ fn check_request(context: Context) -> Result<(), Undivided> {
             "an option for LLVM needs the whole program",
         ),
         (object_loses, "it overrides a definition in an object"),
+        (asks_linker, "it refers to a symbol that ld.lld defines"),
     ])
+}
+
+/// A section's bounds keep all its variables, in their order. And the plan would take a weak
+/// reference to any symbol of the linker's for null.
+fn needs_linkers_lto(symbol: &Symbol) -> bool {
+    let name = symbol.name;
+    let is_bound = name.starts_with(b"__start_") || name.starts_with(b"__stop_");
+    match symbol.binding {
+        Binding::Undefined => is_bound,
+        Binding::WeakUndefined => {
+            is_bound || LINKERS_SYMBOLS.split(' ').any(|it| it.as_bytes() == name)
+        }
+        _ => false,
+    }
 }
 
 fn check_listings(program: &Program, listings: &[(ModuleId, Listing)]) -> Result<(), Undivided> {
     for (id, listing) in listings {
         let names = || listing.globals.iter().map(|global| global.name);
-        let has_formats = listing.has_named_metadata(b"llvm.printf.fmts");
+        // LLVM turns the calls of a printf that nothing defines into OpenCL's.
+        let has_opencl_printf =
+            names().any(|name| name == b"printf") && program.definer(b"printf").is_none();
+        let has_formats = has_opencl_printf || listing.has_named_metadata(b"llvm.printf.fmts");
         let rules = [
             (!listing.is_for_hsa(), "is not for AMD's HSA runtime"),
-            (
-                has_formats || names().any(|name| name == b"printf") && !has_printf(program),
-                "numbers its formats for printf",
-            ),
+            (has_formats, "numbers its formats for printf"),
             (
                 names().any(|name| name.starts_with(b"__asan_")),
                 "is compiled with a sanitiser",
@@ -166,11 +185,6 @@ fn check_listings(program: &Program, listings: &[(ModuleId, Listing)]) -> Result
         Undivided::if_any(rules).map_err(|reason| format!("{name} {}", reason.0))?;
     }
     Ok(())
-}
-
-/// Otherwise LLVM turns its calls into OpenCL's.
-fn has_printf(program: &Program) -> bool {
-    program.definer(b"printf").is_some()
 }
 
 pub fn check_plan(context: Context, plan: &Plan) -> Result<(), Undivided> {

@@ -12,6 +12,11 @@ left "only ld.lld knows one of its options" helper.bc -mllvm -enable-no-nans-fp-
 left "only ld.lld knows what one of its options does" helper.bc --defsym=alias=one
 left "it has an entry point" helper.bc -e helper
 left "symbols may stay undefined" helper.bc -z undefs
+put table.c <<<'__attribute__((section("table"))) int row = 0x6b28d1e2; extern int __start_table[]; KERNEL void rows(int *p) { *p = __start_table[*p]; }'
+put weak.c <<<'extern char __ehdr_start[] __attribute__((weak, visibility("hidden"))); KERNEL void base(char **p) { *p = __ehdr_start; }'
+amd_cc -flto -c table.c weak.c
+left "it refers to a symbol that ld.lld defines" helper.bc table.o; want_mark 6b28d1e2
+left "it refers to a symbol that ld.lld defines" helper.bc weak.o
 script bare/ld.lld <<<"exec '$LLVM_BIN/ld.lld' \"\$@\""
 left "this LLVM has no shared library" helper.bc --lld-path=bare
 link kernels.o helper.bc other.o --lto-partitions=1000 --time -mllvm -inline-threshold=9

@@ -2,8 +2,9 @@
 //!
 //! LLVM's C interface writes them to `.ctors` and `.dtors`, and has no way to ask for `.init_array`.
 
-use super::ir::{IrModule, Linkage, Value};
+use super::ir::IrModule;
 use super::machine::Machine;
+use super::value::{Linkage, Value};
 use crate::base::error::Result;
 use std::collections::BTreeMap;
 use std::ffi::CStr;

@@ -1,7 +1,8 @@
 //! A function's attributes, calls and instructions.
 
 use super::api::{Ref, llvm};
-use super::ir::{IrModule, Value, c_string, chain};
+use super::ir::{IrModule, c_string, chain};
+use super::value::Value;
 use crate::format::llvm_ir;
 use std::ffi::CStr;
 use std::ptr::null_mut;

@@ -4,9 +4,10 @@
 //! slice is joined with an outline of the rest, which is deleted again before code is generated.
 
 use super::function::Attributes;
-use super::ir::{IrModule, Linkage, Value};
+use super::ir::IrModule;
 use super::machine::Machine;
 use super::survey::{Survey, lds_variables, name_of, survey};
+use super::value::{Linkage, Value};
 use crate::base::error::{Result, fail};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};

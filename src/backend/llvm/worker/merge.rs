@@ -1,8 +1,9 @@
 //! Links modules into one, as the plan says, reading only the bodies that are reached.
 
-use super::ir::{Context, IrModule, Linkage, Value};
+use super::ir::{Context, IrModule};
 use super::machine::major_version;
 use super::module_name;
+use super::value::{Linkage, Value};
 use crate::backend::llvm::{Isa, SPLIT_UNIT_FLAG};
 use crate::base::error::{InputContext, Result, fail};
 use crate::format::bitcode::Bitcode;

@@ -13,6 +13,7 @@ mod nvptx;
 mod openmp;
 mod partition;
 pub mod survey;
+mod value;
 
 pub use partition::Partition;
 

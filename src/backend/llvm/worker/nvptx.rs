@@ -1,6 +1,7 @@
 //! Rewrites what LLVM's NVPTX back end would get wrong, or abort on (19 and 22).
 
-use super::ir::{IrModule, Linkage, Value};
+use super::ir::IrModule;
+use super::value::{Linkage, Value};
 use crate::backend::llvm::Settings;
 use crate::backend::llvm::extract::assembly_name;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;

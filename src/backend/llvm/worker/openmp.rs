@@ -1,7 +1,8 @@
 //! Rewrites what LLVM would get wrong in OpenMP programs (19 and 22).
 
 use super::function::Callee;
-use super::ir::{IrModule, Value};
+use super::ir::IrModule;
+use super::value::Value;
 use crate::base::graph::reachable;
 use crate::format::openmp;
 use foldhash::HashSet;

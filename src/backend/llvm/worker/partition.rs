@@ -3,8 +3,9 @@
 //! Each process sees the whole module, less the bodies that others generate. Nothing is renamed or
 //! made visible, so each function's PTX is what the whole module would give, and the parts merge.
 
-use super::ir::{IrModule, Linkage, Value};
+use super::ir::IrModule;
 use super::machine::Machine;
+use super::value::{Linkage, Value};
 use crate::base::error::Result;
 use crate::base::graph::{DisjointSets, reachable};
 use foldhash::{HashMap, HashSet};

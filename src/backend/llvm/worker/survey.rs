@@ -2,7 +2,8 @@
 //! others have to know of the result.
 
 use super::function::{Attributes, Callee};
-use super::ir::{IrModule, Linkage, Value};
+use super::ir::IrModule;
+use super::value::{Linkage, Value};
 use crate::base::graph::reachable;
 use crate::format::SHARED_LOCAL_MARK;
 use foldhash::HashMap;
