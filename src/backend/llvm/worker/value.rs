@@ -2,6 +2,7 @@
 
 use super::api::{Ref, llvm};
 use super::ir::{c_string, chain};
+use std::ptr::null_mut;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Linkage(i32);
