@@ -123,7 +123,7 @@ impl Nvlink {
         }
         if job.command.inputs.is_empty() {
             // nvlink wants an input even to write an empty image. Before 12.3, it refuses an empty file.
-            job = job.input("nothing.a", &b"!<arch>\n"[..]);
+            job = job.input("nothing.a", &object::archive::MAGIC[..]);
         }
         let names = job
             .command

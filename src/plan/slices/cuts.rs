@@ -3,13 +3,12 @@
 //! What remains is the trunk, and the functions go into leaves. Each leaf has private copies of
 //! what it calls, so calls between the slices of such a family lead only from trunk to leaf.
 
-use super::groups::{self, Group};
+use super::groups::{self, Group, is_own_function};
 use super::{Grain, Part};
 use crate::base::graph::{batch, reachable};
 use crate::base::ids::NodeId;
-use crate::format::SymbolKind;
 use crate::load::summary::Usage;
-use crate::resolve::{Graph, Node};
+use crate::resolve::Graph;
 use foldhash::{HashMap, HashSet};
 
 /// With its callees, a function of less weight might have been inlined, and stays in the trunk.
@@ -42,10 +41,6 @@ pub fn reach(graph: &Graph, roots: &[NodeId], is_cut: impl Fn(NodeId) -> bool) -
         let goes_on = !is_cut(*node);
         graph.successors(*node).take_while(move |_| goes_on)
     })
-}
-
-fn is_own_function(node: &Node) -> bool {
-    node.is_bitcode && node.global.is_defined && node.global.kind == SymbolKind::Function
 }
 
 struct Cutter<'a> {

@@ -176,9 +176,6 @@ fn opening(graph: &Graph, id: NodeId) -> Option<Merge> {
             cause: Cause::CallsIndirectly,
         });
     }
-    let is_own_function = |target: &Node| {
-        target.is_bitcode && target.global.is_defined && target.global.kind == SymbolKind::Function
-    };
     let mut functions = node
         .edges
         .iter()
@@ -218,6 +215,11 @@ fn openings(graph: &Graph) -> HashMap<NodeId, Merge> {
         }
     }
     found
+}
+
+/// Whether the bitcode defines this function.
+pub fn is_own_function(node: &Node) -> bool {
+    node.is_bitcode && node.global.is_defined && node.global.kind == SymbolKind::Function
 }
 
 /// The definitions that only one slice may mention.
