@@ -92,6 +92,10 @@ pub struct KernelMetadata {
     pub stack_size: u32,
     #[serde(rename = ".group_segment_fixed_size", default)]
     pub shared_size: u64,
+    #[serde(rename = ".vgpr_spill_count", default)]
+    pub vector_spills: u32,
+    #[serde(rename = ".sgpr_spill_count", default)]
+    pub scalar_spills: u32,
 }
 
 #[derive(serde::Deserialize)]

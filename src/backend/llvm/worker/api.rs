@@ -179,6 +179,14 @@ functions! {
     ABIAlignmentOfType(Ref, Ref) -> c_uint;
     CountStructElementTypes(Ref) -> c_uint;
     OffsetOfElement(Ref, Ref, c_uint) -> u64;
+    StructGetTypeAtIndex(Ref, c_uint) -> Ref;
+    GlobalCopyAllMetadata(Ref, *mut usize) -> Ref;
+    ValueMetadataEntriesGetKind(Ref, c_uint) -> c_uint;
+    ValueMetadataEntriesGetMetadata(Ref, c_uint) -> Ref;
+    GlobalSetMetadata(Ref, c_uint, Ref);
+    CloneModule(Ref) -> Ref;
+    GetDiagInfoSeverity(Ref) -> c_int;
+    ContextSetDiagnosticHandler(Ref, Option<extern "C" fn(Ref, Ref)>, Ref);
 }
 
 static API: OnceLock<Api> = OnceLock::new();

@@ -210,15 +210,24 @@ impl Value {
             self.remove_attribute(&key);
         }
         for (key, value) in attributes {
-            let attribute = llvm!(CreateStringAttribute(
-                self.context(),
-                key.as_ptr(),
-                key.len() as u32,
-                value.as_ptr(),
-                value.len() as u32
-            ));
-            llvm!(AddAttributeAtIndex(self.0, FUNCTION_ITSELF, attribute));
+            self.set_attribute(key, value);
         }
+    }
+
+    pub fn attribute(self, key: &str) -> Option<String> {
+        let mut attributes = self.attributes().into_iter();
+        Some(attributes.find(|(other, _)| other == key)?.1)
+    }
+
+    pub fn set_attribute(self, key: &str, value: &str) {
+        let attribute = llvm!(CreateStringAttribute(
+            self.context(),
+            key.as_ptr(),
+            key.len() as u32,
+            value.as_ptr(),
+            value.len() as u32
+        ));
+        llvm!(AddAttributeAtIndex(self.0, FUNCTION_ITSELF, attribute));
     }
 
     /// Gives a declaration a body that only calls `callee`, and returns that call.

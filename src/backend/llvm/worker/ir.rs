@@ -6,6 +6,7 @@ use crate::base::error::{Result, fail};
 use foldhash::HashSet;
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
@@ -169,6 +170,38 @@ impl IrModule {
             .collect()
     }
 
+    /// The bytes that follow the last field of a structure.
+    pub fn tail_padding(self, variable: Value) -> u64 {
+        let offsets = self.field_offsets(variable);
+        let Some(start) = offsets.last() else {
+            return 0;
+        };
+        let kind = llvm!(GlobalGetValueType(variable.0));
+        let last = llvm!(StructGetTypeAtIndex(kind, offsets.len() as u32 - 1));
+        let size = llvm!(ABISizeOfType(llvm!(GetModuleDataLayout(self.0)), last));
+        self.size_of(variable) - start - size
+    }
+
+    pub fn copy(self) -> Self {
+        Self(llvm!(CloneModule(self.0)))
+    }
+
+    /// Gives what `work` does, unless LLVM has a warning or an error, which is then not printed.
+    pub fn unless_llvm_objects<T>(self, work: impl FnOnce() -> T) -> Option<T> {
+        static HAS_OBJECTED: AtomicBool = AtomicBool::new(false);
+        extern "C" fn note(diagnostic: Ref, _: Ref) {
+            const WARNING: i32 = 1;
+            if llvm!(GetDiagInfoSeverity(diagnostic)) <= WARNING {
+                HAS_OBJECTED.store(true, Ordering::Relaxed);
+            }
+        }
+        let context = llvm!(GetModuleContext(self.0));
+        llvm!(ContextSetDiagnosticHandler(context, Some(note), null_mut()));
+        let result = work();
+        llvm!(ContextSetDiagnosticHandler(context, None, null_mut()));
+        (!HAS_OBJECTED.swap(false, Ordering::Relaxed)).then_some(result)
+    }
+
     /// Whether it has assembly outside its functions.
     pub fn has_assembly(self) -> bool {
         let mut length = 0;
@@ -297,10 +330,10 @@ impl IrModule {
         Value(declaration)
     }
 
-    /// Gives a nameless and uninitialised array of the variable's size and alignment.
-    pub fn replace_with_bytes(self, variable: Value) -> Value {
+    /// Gives a nameless and uninitialised array, with the variable's linkage, alignment and metadata.
+    pub fn replace_with_bytes(self, variable: Value, size: u64) -> Value {
         let byte = llvm!(Int8TypeInContext(llvm!(GetModuleContext(self.0))));
-        let kind = llvm!(ArrayType2(byte, self.size_of(variable)));
+        let kind = llvm!(ArrayType2(byte, size));
         let space = variable.address_space();
         let bytes = Value(llvm!(AddGlobalInAddressSpace(
             self.0,
@@ -310,6 +343,8 @@ impl IrModule {
         )));
         llvm!(SetInitializer(bytes.0, llvm!(GetPoison(kind))));
         bytes.set_alignment(self.alignment_of(variable));
+        bytes.set_linkage_alone(variable.linkage());
+        bytes.take_metadata_of(variable);
         variable.replace_uses_with(bytes);
         variable.delete_variable();
         bytes

@@ -18,6 +18,7 @@ const LOWER_LDS: &str = "amdgpu-lower-module-lds";
 const PROPAGATE: &str = "function(infer-address-spaces),amdgpu-attributor";
 /// What the lowering of LDS makes.
 const LAYOUT_PREFIX: &str = "llvm.amdgcn.";
+pub(super) const LDS_SIZE: &str = "amdgpu-lds-size";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Lowering {
@@ -166,9 +167,8 @@ fn join(module: IrModule, outline: IrModule) -> Result<Vec<Value>> {
 fn layout(module: IrModule) -> Layout {
     let mut layout = Layout::default();
     for kernel in module.functions().filter(|it| it.is_amdgpu_kernel()) {
-        let mut attributes = kernel.attributes().into_iter();
-        let found = attributes.find(|(key, _)| key == "amdgpu-lds-size");
-        let size = found.and_then(|(_, range)| range.split(',').next()?.parse().ok());
+        let range = kernel.attribute(LDS_SIZE);
+        let size = range.and_then(|range| range.split(',').next()?.parse().ok());
         layout.kernels.extend(size.map(|it| (name_of(kernel), it)));
     }
     for block in module.variables() {

@@ -10,6 +10,7 @@ pub mod lowering;
 mod machine;
 mod merge;
 mod nvptx;
+mod occupancy;
 mod openmp;
 mod partition;
 pub mod survey;
@@ -229,7 +230,7 @@ impl Worker<'_> {
         self.keep_bitcode(module)?;
         match settings.isa {
             Isa::Nvptx => self.write_ptx(&machine, module),
-            Isa::Amdgpu => Ok((object(&machine, module)?, Notes::default())),
+            Isa::Amdgpu => Ok((self.object(&machine, module)?, Notes::default())),
         }
     }
 
@@ -254,7 +255,7 @@ impl Worker<'_> {
         };
         module.absorb(self.parse_for(module, APPENDIX)?)?;
         self.keep_bitcode(module)?;
-        Ok((object(&machine, module)?, notes))
+        Ok((self.object(&machine, module)?, notes))
     }
 
     fn write_ptx(&self, machine: &Machine, module: IrModule) -> Result<(&'static [u8], Notes)> {
@@ -279,9 +280,9 @@ impl Worker<'_> {
         };
         Ok((output, notes))
     }
-}
 
-fn object(machine: &Machine, module: IrModule) -> Result<&'static [u8]> {
-    constructors::lower(machine, module)?;
-    machine.object(module)
+    fn object(&self, machine: &Machine, module: IrModule) -> Result<&'static [u8]> {
+        constructors::lower(machine, module)?;
+        occupancy::object(machine, module, &self.request.settings.cpu)
+    }
 }

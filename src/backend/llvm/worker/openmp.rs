@@ -12,11 +12,12 @@ const UNKNOWN: &str = "offload.unknown";
 
 /// For before optimisation.
 pub fn mend(module: IrModule) {
-    admit_nested_regions(module);
+    let starters = starters_by_address(module);
+    admit_nested_regions(&starters);
     let mut functions = module.functions();
     if let Some(start) = functions.find(|function| function.name() == openmp::KERNEL_START) {
         admit_moves_to_stack(module);
-        guard_indirect_calls(module, start);
+        guard_indirect_calls(module, start, &starters);
     }
 }
 
@@ -36,8 +37,8 @@ fn starters_by_address(module: IrModule) -> Vec<Value> {
 /// OpenMP's runtime recurses for a nested parallel region. But clang marks each region `norecurse`, and
 /// if all its callers are so marked, LLVM concludes that the runtime is too, and loses the inner
 /// region's stores. So a region that may start another loses the mark.
-fn admit_nested_regions(module: IrModule) {
-    for function in starters_by_address(module) {
+fn admit_nested_regions(starters: &[Value]) {
+    for function in starters {
         function.set_flag(c"norecurse", false);
     }
 }
@@ -45,11 +46,11 @@ fn admit_nested_regions(module: IrModule) {
 /// LLVM takes a call through a pointer for one that does nothing. It then has every thread run a
 /// kernel's sequential part, or leaves out what a parallel region in the callee needs. So where either
 /// could happen, such a call gets a call of an unknown function beside it.
-fn guard_indirect_calls(module: IrModule, start: Value) {
+fn guard_indirect_calls(module: IrModule, start: Value, starters: &[Value]) {
     let mut kernels = start.users();
     let is_users_pointer = |function: &Value| !is_region(*function);
     let mut roots = Vec::new();
-    if starters_by_address(module).iter().any(is_users_pointer) {
+    if starters.iter().any(is_users_pointer) {
         roots.extend(module.functions().filter(|it| it.is_address_taken()));
     } else {
         kernels.retain(|call| starts_in_generic_mode(*call));

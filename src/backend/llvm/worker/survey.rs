@@ -102,7 +102,7 @@ pub(super) fn expose_lds(module: IrModule, id: &str) {
         if variable.is_local() {
             name.extend(format!("{SHARED_LOCAL_MARK}{id}").bytes());
         }
-        let bytes = module.replace_with_bytes(variable);
+        let bytes = module.replace_with_bytes(variable, module.size_of(variable));
         bytes.rename(&name);
         bytes.make_hidden();
     }

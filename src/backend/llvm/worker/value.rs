@@ -71,6 +71,17 @@ impl Value {
         llvm!(SetAlignment(self.0, bytes));
     }
 
+    /// For globals.
+    pub fn take_metadata_of(self, other: Self) {
+        let mut count = 0;
+        let entries = llvm!(GlobalCopyAllMetadata(other.0, &mut count));
+        for at in 0..count as u32 {
+            let kind = llvm!(ValueMetadataEntriesGetKind(entries, at));
+            let node = llvm!(ValueMetadataEntriesGetMetadata(entries, at));
+            llvm!(GlobalSetMetadata(self.0, kind, node));
+        }
+    }
+
     /// An intrinsic, or a list such as `llvm.used`.
     pub fn is_reserved(self) -> bool {
         self.name().starts_with(b"llvm.")
