@@ -229,7 +229,7 @@ impl CubinLinker {
                 Err(reason) => explain::undivided(context, "the LTO-IR is", &reason),
             }
         }
-        self.nvlink.link(context, pieces, &[])
+        self.nvlink.link(context, pieces, Default::default())
     }
 
     fn run_steps(

@@ -20,6 +20,15 @@ use std::ffi::OsString;
 
 const IMAGE: &str = "image.cubin";
 const REGISTRATION: &str = "registration.c";
+const SELECTION: &str = "selection";
+
+/// The LTO-IR whose code is among the pieces as bare cubins.
+#[derive(Default)]
+pub struct Compiled<'a> {
+    pub modules: &'a [ModuleId],
+    /// Options that name the kernels to keep, if the cubins have others too.
+    pub selection: Option<Vec<u8>>,
+}
 
 pub struct Nvlink {
     sm: Sm,
@@ -182,19 +191,19 @@ impl Nvlink {
             .fail()
     }
 
-    /// `compiled` are the modules of LTO-IR whose code is among the pieces as bare cubins.
-    pub fn link(
-        &self,
-        context: Context,
-        pieces: &[Piece],
-        compiled: &[ModuleId],
-    ) -> Result<Product> {
+    pub fn link(&self, context: Context, pieces: &[Piece], compiled: Compiled) -> Result<Product> {
         let (program, settings) = (context.program, context.settings);
-        if compiled.is_empty() {
+        if compiled.modules.is_empty() {
             self.check_bare_lto_ir(program)?;
         }
         let files = archives::files(pieces).or_else(fail)?;
-        let attempt = context.executor.attempt(&self.job(context, files))?;
+        let mut job = self.job(context, files);
+        if let Some(text) = compiled.selection {
+            job = job
+                .args(["--options-file", SELECTION])
+                .input(SELECTION, text);
+        }
+        let attempt = context.executor.attempt(&job)?;
         let explain = |mut failed: Failed| {
             failed.messages = archives::without_archive_names(&failed.messages);
             nvlink_errors::explain(program, &self.toolkit, pieces, &failed)
@@ -213,7 +222,10 @@ impl Nvlink {
                 .flat_map(|nvcc| &nvcc.host.ids)
                 .copied()
                 .collect();
-            let unseen = compiled.iter().filter_map(|id| program.module(*id).nvcc());
+            let unseen = compiled
+                .modules
+                .iter()
+                .filter_map(|id| program.module(*id).nvcc());
             let unseen = unseen.flat_map(|nvcc| nvcc.host.ids.iter().copied());
             product.registration =
                 registration::of_host_objects(unseen, &list, |id| ids.contains(id));

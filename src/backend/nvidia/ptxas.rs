@@ -1,6 +1,5 @@
 //! Runs ptxas, and explains its failures.
 
-use super::linker::CORES_PLANNED_FOR;
 use super::ptx::Bound;
 use crate::backend::Settings;
 use crate::backend::messages::demangle_words;
@@ -83,15 +82,6 @@ impl Options {
     pub fn for_whole_program(mut self) -> Self {
         self.0.retain(|word| word != RELOCATABLE);
         self.0.push("--extensible-whole-program".into());
-        self
-    }
-
-    /// The cubin records the number, so it must not depend on the machine.
-    pub fn with_threads(mut self) -> Self {
-        if !self.has(&["split-compile"]) {
-            self.0
-                .push(format!("--split-compile={CORES_PLANNED_FOR}").into());
-        }
         self
     }
 

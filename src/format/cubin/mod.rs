@@ -111,6 +111,18 @@ impl<'a> Cubin<'a> {
             .collect()
     }
 
+    /// The bytes of a variable that has an initial value. Empty if there is none of that name.
+    pub fn initial_value(&self, name: &[u8]) -> Parsed<&'a [u8]> {
+        let table = self.elf.symbol_table()?;
+        let has_name = |symbol: &&RawSymbol| table.symbol_name(Le, symbol) == Ok(name);
+        let Some(symbol) = table.iter().find(has_name) else {
+            return Ok(&[]);
+        };
+        let data = self.elf.section(".nv.global.init")?;
+        let rest = data.get(symbol.st_value(Le) as usize..).unwrap_or_default();
+        Ok(rest.get(..symbol.st_size(Le) as usize).unwrap_or_default())
+    }
+
     pub fn symbols(&self) -> Parsed<Vec<Symbol<'a>>> {
         let mut symbols = self.elf.global_symbols(is_kernel)?;
         symbols.retain(|symbol| symbol.is_defined() || !is_placeholder(symbol.name));

@@ -5,5 +5,6 @@ for toolkit in "$OLD_CUDA_PATH" "$NEW_CUDA_PATH"; do
   use_cuda "$toolkit"; SETUP=$WORK/setup$(cuda_version)
   . "$TESTDATA/dlto/lib.sh"
   . "$TESTDATA/dlto/variables.sh"
-  for ARCH in sm_90 sm_120; do check_variables; done
+  . "$TESTDATA/dlto/pointers.sh"
+  for ARCH in sm_90 sm_120; do check_variables; check_pointers; done
 done

@@ -12,7 +12,8 @@ use crate::format::cubin::{Cubin, Space};
 use crate::format::ptx::{Event, Item, ItemKind, Lexer, Listing, Names, scan, span_in};
 use crate::format::{Parsed, demangle};
 use crate::plan::slices::Undivided;
-use std::collections::{BTreeMap, BTreeSet};
+use foldhash::HashSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// A variable's name with this is that of the constant that holds its address.
@@ -22,17 +23,27 @@ const ADDRESS_SUFFIX: &[u8] = b"$ol$address";
 #[derive(PartialEq, Eq)]
 pub struct Bank(BTreeMap<Vec<u8>, Range<u64>>);
 
-/// Definitions of the constants that hold the addresses of the global variables that `shards` declare.
-pub fn addresses<'a>(shards: impl Iterator<Item = &'a Vec<u8>>) -> Parsed<Vec<u8>> {
-    let mut names = BTreeSet::new();
+/// What to add to the module `data`: constants that hold the addresses of the global variables that
+/// `shards` declare.
+pub fn addresses<'a>(data: &[u8], shards: impl Iterator<Item = &'a Vec<u8>>) -> Parsed<Vec<u8>> {
+    let mut declarations = BTreeMap::new();
     for text in shards {
         let variables = Listing::parse(text)?.entities().into_iter();
         let declared = variables.filter(|item| !item.defined && is_in(item, b".global"));
-        names.extend(declared.map(|item| item.name));
+        declarations.extend(declared.map(|item| (item.name, item.declarator())));
     }
-    let start = b".visible .const .align 8 .u64 ";
-    let define = |name: &[u8]| [start, name, ADDRESS_SUFFIX, b" = ", name, b";\n"].concat();
-    Ok(names.into_iter().flat_map(define).collect())
+    let known = Listing::parse(data)?.entities().into_iter();
+    let known: HashSet<&[u8]> = known.map(|item| item.name).collect();
+    let mut text = Vec::new();
+    for (name, declarator) in declarations {
+        // Its home is another shard.
+        if !known.contains(name) {
+            text.extend([b".extern ", declarator, b";\n"].concat());
+        }
+        let start = b".visible .const .align 8 .u64 ";
+        text.extend([start, name, ADDRESS_SUFFIX, b" = ", name, b";\n"].concat());
+    }
+    Ok(text)
 }
 
 /// Whether a shard has to wait for the layout.

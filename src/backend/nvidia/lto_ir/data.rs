@@ -3,8 +3,9 @@
 
 use super::division::Division;
 use super::names::is_literal;
+use super::shards::Cutter;
 use super::{bank, shards};
-use crate::backend::nvidia::ptx::{Edits, Exported, Shards};
+use crate::backend::nvidia::ptx::{Edits, Exported, Prologue, Shards};
 use crate::base::digest::Key;
 use crate::base::graph::reachable;
 use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Lexer, Listing, span_in};
@@ -42,7 +43,7 @@ pub fn part(division: &Division, number: usize, text: &[u8]) -> Result<Parted, U
     let mut live = reachable(roots, |id| graph.entities[*id].uses.iter().copied());
     live.retain(|id| graph.entities[*id].item.defined);
     live.sort_unstable();
-    let exported = movable(division, &graph, &live);
+    let mut exported = movable(division, &graph, &live);
     let (mut data, code): (Vec<_>, Vec<_>) = live.iter().partition(|id| exported.contains_key(id));
     // Equal literals have one name now.
     let mut names = HashSet::default();
@@ -52,13 +53,37 @@ pub fn part(division: &Division, number: usize, text: &[u8]) -> Result<Parted, U
     for id in &code {
         check_private(division, number, &graph.entities[*id])?;
     }
+    let cutter = Cutter {
+        graph: &graph,
+        code: &code,
+        is_whole_program: !division.is_partial,
+        at_least: division.at_least,
+    };
+    let cut = cutter.cut();
+    if cut.len() > 1 {
+        let staying = code.iter().map(|id| (*id, &graph.entities[*id]));
+        let staying = staying.filter(|(_, entity)| entity.item.kind == ItemKind::Variable);
+        let name = |variable| name_among_shards(division, number, variable);
+        exported.extend(staying.map(|(id, variable)| (id, name(variable))));
+    }
     let writer = Shards::exporting(&graph, exported);
-    let text = |entities| shards::with_own_strings(&writer.text_of(entities));
-    let code = shards::cut(&graph, &code, !division.is_partial);
+    let text = |entities, prologue| shards::with_own_strings(&writer.text_of(entities, &prologue));
+    let code = cut.into_iter().map(|it| text(it.entities, it.prologue));
     Ok(Parted {
-        code: code.into_iter().map(text).collect::<Parsed<_>>()?,
-        data: text(data)?,
+        code: code.collect::<Parsed<_>>()?,
+        data: text(data, Prologue::default())?,
     })
+}
+
+/// For a variable that stays in its slice. Another slice may have its own of a local one.
+fn name_among_shards(division: &Division, number: usize, variable: &Entity) -> Vec<u8> {
+    let name = variable.item.name;
+    if !variable.is_local() || division.is_registered(name) {
+        return name.to_vec();
+    }
+    let slice = Key::new("slice").with(division.parts[number].kernels.first());
+    let suffix = format!("{SHARED_LOCAL_MARK}{}", slice.digest());
+    [name, suffix.as_bytes()].concat()
 }
 
 /// Where only some objects have line information, libnvvm describes their units in DWARF too. The
@@ -142,7 +167,7 @@ pub fn join(texts: &[&[u8]]) -> Result<Vec<u8>, Undivided> {
     let defined = graph.ids().filter(|id| graph.entities[*id].item.defined);
     let defined: Vec<EntityId> = defined.collect();
     let shards = Shards::exporting(&graph, Exported::default());
-    Ok(shards.text_of(defined))
+    Ok(shards.text_of(defined, &Prologue::default()))
 }
 
 /// A slice may have aligned its copy further, for wider loads. No other difference is understood.

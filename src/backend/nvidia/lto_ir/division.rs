@@ -25,6 +25,8 @@ pub struct Division {
     pub variables: HashMap<&'static [u8], Variable>,
     /// Some code that can run is not LTO-IR, and so nvlink would not compile a whole program.
     pub is_partial: bool,
+    /// The user wants this many slices, whatever they cost.
+    pub at_least: Option<usize>,
 }
 
 pub struct Variable {
@@ -91,9 +93,15 @@ impl Division {
         Ok(Self {
             parts: parts.collect(),
             is_partial: survey::is_partial(program, &graph),
+            at_least: context.settings.lto.partitions,
             variables,
             graph,
         })
+    }
+
+    /// Whether the host may look a variable up by this name.
+    pub fn is_registered(&self, name: &[u8]) -> bool {
+        self.variables.get(name).is_some_and(|it| it.is_registered)
     }
 }
 
@@ -153,13 +161,14 @@ fn divide(context: Context, graph: &Graph<'static>) -> Result<Vec<Slice>, Undivi
     let mut slices = slices::divide(graph, grain, &HashSet::default());
     // A variable that only code needs is taken from the slice of that code.
     slices.retain(|slice| slice.roots.iter().any(|root| graph.nodes[*root].is_root));
-    let has_kernels =
-        |slice: &&Slice| graph.nodes[slice.roots[0]].global.kind == SymbolKind::Kernel;
+    let is_kernel = |root: &&NodeId| graph.nodes[**root].global.kind == SymbolKind::Kernel;
+    let roots = slices.iter().flat_map(|slice| &slice.roots);
     let weight: usize = slices.iter().map(|slice| slice.weight).sum();
-    match slices.iter().filter(has_kernels).count() {
+    // The kernels of one slice can still be assembled apart.
+    match roots.filter(is_kernel).count() {
         0 => Err("it has no kernel".into()),
         1.. if at_least.is_some() => Ok(slices),
-        1 => Err("its kernels form one slice".into()),
+        1 => Err("it has one kernel".into()),
         _ if weight < LEAST_WEIGHT => Err("it has too little code".into()),
         _ => Ok(slices),
     }

@@ -8,15 +8,18 @@ mod data;
 mod division;
 mod names;
 mod options;
+mod pointers;
 mod roots;
 mod shards;
 mod survey;
 
-use super::assemble::{self, Assembler};
-use super::nvlink::Nvlink;
+use super::assemble::{self, Assembler, Source};
+use super::linker::CORES_PLANNED_FOR;
+use super::nvlink::{Compiled, Nvlink};
 use super::pieces::{self, Piece};
 use super::ptxas::{self, Assembled, Ptxas};
 use crate::backend::{Context, Product, explain, messages};
+use crate::base::digest::Digest;
 use crate::base::error::InputContext;
 use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
@@ -33,9 +36,9 @@ use foldhash::HashSet;
 use options::Options;
 
 const NAMES: &str = "names";
+const KERNELS_USED: &[u8] = b"--kernels-used=";
 const OUTPUT: &str = "slice.ptx";
-/// ptxas gets threads for this much PTX, which would else be done long after the other slices.
-const BYTES_FOR_THREADS: usize = 1 << 20;
+const BYTES_PER_CORE: usize = 3 * shards::SHARD_SIZE;
 
 /// `pieces` are those of the undivided link.
 pub fn link(
@@ -95,6 +98,8 @@ impl Compiler<'_> {
             _ => None,
         };
         let late = self.each_part(|number| self.finish(&optimised[number], bank.as_ref()))?;
+        let mut shards = optimised.iter().flat_map(|part| &part.waiting);
+        let has_spare_kernels = shards.any(|text| pointers::has_prologue(text));
         let both = optimised.into_iter().zip(late);
         let code = both.map(|(part, late)| assemble::join(vec![part.assembled, late]));
         let code: Vec<Assembled> = code.collect();
@@ -118,7 +123,12 @@ impl Compiler<'_> {
         let is_other = |piece: &&Piece| lto_ir.binary_search(&piece.modules[0]).is_err();
         pieces.extend(undivided.iter().filter(is_other).cloned());
         pieces::name(program, &mut pieces);
-        let mut product = self.nvlink.link(self.context, &pieces, &lto_ir)?;
+        let kernels = parts.iter().flat_map(|part| &part.kernels);
+        let compiled = Compiled {
+            modules: &lto_ir,
+            selection: has_spare_kernels.then(|| each_with(KERNELS_USED, kernels)),
+        };
+        let mut product = self.nvlink.link(self.context, &pieces, compiled)?;
         product.messages.insert_str(0, &without_repeats(&said));
         if let Some(bank) = bank
             && !self.context.executor.is_dry_run()
@@ -149,7 +159,7 @@ impl Compiler<'_> {
         let completed = self.context.executor.run(&self.job(part, &subject)?)?;
         if completed.outputs[0].is_empty() {
             return Ok(Optimised {
-                assembled: self.assembler(&subject, 0).unknown()?,
+                assembled: self.assembler(&subject).unknown()?,
                 subject,
                 waiting: Vec::new(),
                 data: None,
@@ -180,9 +190,34 @@ impl Compiler<'_> {
     }
 
     fn assemble(&self, subject: &str, shards: &[Vec<u8>]) -> Result<Assembled, Undivided> {
-        let assemble = |text: &Vec<u8>| self.assembler(subject, text.len()).whole(text);
+        let assemble = |text: &Vec<u8>| Ok(self.assemble_shard(subject, text));
         let slots = &self.context.executor.session.slots;
-        Ok(assemble::join(slots.each(shards, Vec::len, assemble)?))
+        let assembled = slots.each(shards, Vec::len, assemble)?.into_iter();
+        Ok(assemble::join(assembled.collect::<Result<_, _>>()?))
+    }
+
+    fn assemble_shard(&self, subject: &str, text: &[u8]) -> Result<Assembled, Undivided> {
+        let assembler = self.assembler(subject);
+        let cores = text.len() / BYTES_PER_CORE;
+        // Relocatable code keeps its functions, and is cut by the rules for any PTX.
+        if self.division.is_partial && (cores > 0 || self.division.at_least.is_some()) {
+            return Ok(assembler.in_shards(&Source {
+                graph: &ptx::Graph::parse(&[text])?,
+                users_text: None,
+                id: &Digest::of(text).to_string(),
+                is_needed: &|_| true,
+                is_superseded: &|_| false,
+                keeps_name: &|name| self.division.is_registered(name),
+                may_split: true,
+                cores: cores.clamp(1, CORES_PLANNED_FOR),
+            })?);
+        }
+        let assembled = assembler.whole(text)?;
+        if pointers::has_prologue(text) {
+            let mut cubins = assembled.cubins.iter();
+            cubins.try_for_each(|cubin| pointers::check(cubin))?;
+        }
+        Ok(assembled)
     }
 
     fn job(&self, part: &Part, subject: &str) -> crate::base::error::Result<Job<'_>> {
@@ -201,13 +236,10 @@ impl Compiler<'_> {
         Ok(job)
     }
 
-    fn assembler<'a>(&'a self, subject: &'a str, bytes: usize) -> Assembler<'a> {
+    fn assembler<'a>(&'a self, subject: &'a str) -> Assembler<'a> {
         let mut options = ptxas::Options::new(self.sm, self.context.settings, None, b"");
         if !self.division.is_partial {
             options = options.for_whole_program();
-        }
-        if bytes >= BYTES_FOR_THREADS {
-            options = options.with_threads();
         }
         Assembler {
             context: self.context,
@@ -220,15 +252,14 @@ impl Compiler<'_> {
     }
 
     fn assemble_data(&self, parts: &[Optimised]) -> Result<Assembled, Undivided> {
-        let assembler = self.assembler("the variables of the LTO-IR", 0);
+        let assembler = self.assembler("the variables of the LTO-IR");
         let texts: Option<Vec<&[u8]>> = parts.iter().map(|part| part.data.as_deref()).collect();
         let Some(texts) = texts else {
             return Ok(assembler.unknown()?);
         };
         let mut text = data::join(&texts)?;
-        text.extend(bank::addresses(
-            parts.iter().flat_map(|part| &part.waiting),
-        )?);
+        let shards = parts.iter().flat_map(|part| &part.waiting);
+        text.extend(bank::addresses(&text, shards)?);
         Ok(assembler.whole(&text)?)
     }
 }
@@ -237,14 +268,14 @@ impl Compiler<'_> {
 fn selection(part: &Part) -> Vec<u8> {
     // Without a name in it, nvlink would keep every kernel. No kernel's has this.
     const NO_KERNEL: &[u8] = b"@";
-    let kernels = [&[NO_KERNEL], &part.kernels[..]].concat();
-    let kernels = kernels.iter().map(|name| (&b"--kernels-used="[..], name));
-    let pinned = part.pinned.iter();
-    let pinned = pinned.map(|name| (&b"--variables-used="[..], name));
-    let lines = kernels.chain(pinned);
-    lines
-        .flat_map(|(option, name)| [option, name, b"\n"].concat())
-        .collect()
+    let kernels = each_with(KERNELS_USED, [&NO_KERNEL].into_iter().chain(&part.kernels));
+    [kernels, each_with(b"--variables-used=", &part.pinned)].concat()
+}
+
+/// The lines of an options file.
+fn each_with<'a>(option: &[u8], names: impl IntoIterator<Item = &'a &'static [u8]>) -> Vec<u8> {
+    let line = |name: &&[u8]| [option, name, b"\n"].concat();
+    names.into_iter().flat_map(line).collect()
 }
 
 /// The tools say some things for every slice.

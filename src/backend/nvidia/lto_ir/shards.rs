@@ -1,6 +1,7 @@
 //! Cuts a slice's code into shards, so that an edit sends few kernels through ptxas again.
 
-use crate::backend::nvidia::ptx::Edits;
+use super::pointers;
+use crate::backend::nvidia::ptx::{Edits, Prologue};
 use crate::base::graph::{batch, reachable};
 use crate::format::Parsed;
 use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Listing};
@@ -8,50 +9,113 @@ use foldhash::HashMap;
 use memchr::memmem;
 
 /// ptxas takes about ten times as long over this many bytes as to start.
-const SHARD_SIZE: usize = 96 << 10;
+pub const SHARD_SIZE: usize = 96 << 10;
+/// Each shard of a slice may repeat most of its text, so their number is kept near this.
+const MOST_SHARDS: usize = 64;
 const STRING_LABEL: &[u8] = b"$L__info_string";
 
-/// `code` is what the slice keeps to itself, in ascending order. Each shard has some kernels with all
-/// that they use of it. In a whole program, ptxas compiles a function anew for each kernel anyway.
-pub fn cut(graph: &Graph, code: &[EntityId], is_whole_program: bool) -> Vec<Vec<EntityId>> {
-    let entity = |id: &EntityId| &graph.entities[*id];
-    if code.is_empty() {
-        return Vec::new();
-    }
-    if !code
-        .iter()
-        .map(entity)
-        .all(|it| stands_apart(it, is_whole_program))
-    {
-        return vec![code.to_vec()];
-    }
-    let with_callees = |kernels: &[usize]| {
-        let own_uses = |id: &EntityId| {
-            let uses = entity(id).uses.iter().copied();
-            uses.filter(|used| code.binary_search(used).is_ok())
-        };
-        reachable(kernels.iter().copied().map(EntityId::new), own_uses)
-    };
-    let size = |kernel: usize| {
-        let ids = with_callees(&[kernel]);
-        ids.iter().map(|id| entity(id).item.text.len()).sum()
-    };
-    let kernels = code
-        .iter()
-        .filter(|id| entity(id).item.kind == ItemKind::Kernel);
-    let alone = kernels.map(|id| vec![id.index()]).collect();
-    let batches = batch(alone, SHARD_SIZE, size, |at| graph.entities[at].item.name);
-    batches.iter().map(|batch| with_callees(batch)).collect()
+#[derive(Default)]
+pub struct Shard {
+    pub entities: Vec<EntityId>,
+    pub prologue: Prologue,
 }
 
-/// Whether it ties no two kernels together.
-fn stands_apart(entity: &Entity, is_whole_program: bool) -> bool {
-    let is_only_called = !entity.address_taken && !entity.calls_indirectly;
-    match entity.item.kind {
-        ItemKind::Kernel => is_only_called,
-        ItemKind::Function => is_only_called && is_whole_program,
-        ItemKind::SharedVariable => true,
-        _ => false,
+pub struct Cutter<'a> {
+    pub graph: &'a Graph<'a>,
+    /// What the slice keeps to itself, in ascending order.
+    pub code: &'a [EntityId],
+    /// ptxas then compiles a function anew for each kernel anyway.
+    pub is_whole_program: bool,
+    /// The user wants this many slices, whatever they cost.
+    pub at_least: Option<usize>,
+}
+
+impl Cutter<'_> {
+    /// Each shard has some kernels with all that they can run. The first has the variables too.
+    pub fn cut(&self) -> Vec<Shard> {
+        if self.code.is_empty() {
+            return Vec::new();
+        }
+        let targets = pointers::targets(self.graph, self.code);
+        let mut batches = self.batches(&targets);
+        if batches.len() < 2 {
+            return vec![Shard {
+                entities: self.code.to_vec(),
+                ..Shard::default()
+            }];
+        }
+        batches[0].extend(self.of_kind(ItemKind::Variable));
+        let shard = |roots: &Vec<EntityId>| {
+            let (entities, has_targets) = self.reach(roots, &targets);
+            let mut prologue = Prologue::default();
+            if has_targets {
+                prologue = pointers::prologue(self.graph, &targets);
+            }
+            Shard { entities, prologue }
+        };
+        batches.iter().map(shard).collect()
+    }
+
+    /// The kernels of each shard. None if they have to stay together.
+    fn batches(&self, targets: &[EntityId]) -> Vec<Vec<EntityId>> {
+        let entity = |id: &EntityId| &self.graph.entities[*id];
+        let can_be_copied = self.code.iter().all(|id| self.stands_apart(entity(id)));
+        if !can_be_copied || !targets.iter().all(|id| self.is_own(id)) {
+            return Vec::new();
+        }
+        let kernels: Vec<EntityId> = self.of_kind(ItemKind::Kernel).collect();
+        let size = |kernel: &EntityId| {
+            let (ids, _) = self.reach(&[*kernel], targets);
+            ids.iter().map(|id| entity(id).item.text.len()).sum()
+        };
+        let sizes: Vec<usize> = kernels.iter().map(size).collect();
+        let share = (sizes.iter().sum::<usize>() / MOST_SHARDS).next_power_of_two();
+        let target = match self.at_least {
+            Some(count) if count >= kernels.len() => 1,
+            _ => SHARD_SIZE.max(share),
+        };
+        let alone = (0..kernels.len()).map(|at| vec![at]).collect();
+        let name = |at: usize| entity(&kernels[at]).item.name;
+        let batches = batch(alone, target, |at| sizes[at], name).into_iter();
+        let ids = |batch: Vec<usize>| batch.into_iter().map(|at| kernels[at]).collect();
+        batches.map(ids).collect()
+    }
+
+    /// The roots with the code and shared memory that they use, and whether `targets` are part of it.
+    fn reach(&self, roots: &[EntityId], targets: &[EntityId]) -> (Vec<EntityId>, bool) {
+        let copied_uses = |id: &EntityId| {
+            let uses = self.graph.entities[*id].uses.iter().copied();
+            let is_copied =
+                |id: &EntityId| self.graph.entities[*id].item.kind != ItemKind::Variable;
+            uses.filter(move |id| self.is_own(id) && is_copied(id))
+        };
+        let direct = reachable(roots.iter().copied(), copied_uses);
+        let uses_pointers = |id: &EntityId| pointers::are_used_by(self.graph, *id);
+        if targets.is_empty() || !direct.iter().any(uses_pointers) {
+            return (direct, false);
+        }
+        (reachable([roots, targets].concat(), copied_uses), true)
+    }
+
+    fn is_own(&self, id: &EntityId) -> bool {
+        self.code.binary_search(id).is_ok()
+    }
+
+    fn of_kind(&self, kind: ItemKind) -> impl Iterator<Item = EntityId> {
+        let ids = self.code.iter().copied();
+        ids.filter(move |id| self.graph.entities[*id].item.kind == kind)
+    }
+
+    /// Whether it ties no two kernels together.
+    fn stands_apart(&self, entity: &Entity) -> bool {
+        match entity.item.kind {
+            ItemKind::Kernel if entity.address_taken => false,
+            ItemKind::Kernel => self.is_whole_program || !entity.calls_indirectly,
+            ItemKind::Function => self.is_whole_program && entity.is_local(),
+            ItemKind::Variable => self.is_whole_program,
+            ItemKind::SharedVariable => true,
+            _ => false,
+        }
     }
 }
 

@@ -22,9 +22,21 @@ const NUMBERED_NAMES: [&str; 6] = [
 /// Room for a shard's header and declarations.
 const PREAMBLE_SIZE: usize = 4 << 10;
 
+/// Text of our own that goes before a shard's definitions.
+#[derive(Default)]
+pub struct Prologue {
+    pub text: Vec<u8>,
+    /// The functions that it names.
+    pub uses: Vec<EntityId>,
+}
+
 impl Shards<'_> {
     /// `id` sets the module's promoted names apart from those of other modules.
     pub fn text(&self, shard: &Shard, id: &str) -> Vec<u8> {
+        self.text_after(&Prologue::default(), shard, id)
+    }
+
+    pub(super) fn text_after(&self, prologue: &Prologue, shard: &Shard, id: &str) -> Vec<u8> {
         let graph = self.graph;
         if graph.indivisible {
             return whole_text(graph);
@@ -36,9 +48,10 @@ impl Shards<'_> {
         };
         writer.line(graph.header.text);
         writer.common(ItemKind::Setting);
-        for id in declared_ahead(graph, shard) {
+        for id in declared_ahead(graph, shard, prologue) {
             writer.declare(id, shard.defines(id));
         }
+        writer.text.extend(&prologue.text);
         let mut definitions = shard.entities.clone();
         definitions.sort_by_key(|id| definition_rank(&graph.entities[*id]));
         for id in definitions {
@@ -59,7 +72,7 @@ fn definition_rank(entity: &Entity) -> u8 {
 }
 
 /// The entities that a shard has to declare before its definitions, in the order of their names.
-fn declared_ahead(graph: &Graph, shard: &Shard) -> Vec<EntityId> {
+fn declared_ahead(graph: &Graph, shard: &Shard, prologue: &Prologue) -> Vec<EntityId> {
     let entities = &graph.entities;
     // Variables are defined first and in order, so only one in a cycle is used before that.
     let is_defined_before = |used: EntityId, user: EntityId| {
@@ -67,7 +80,7 @@ fn declared_ahead(graph: &Graph, shard: &Shard) -> Vec<EntityId> {
             && shard.defines(used)
             && (!entities[user].is_variable() || used < user)
     };
-    let mut declared = Vec::new();
+    let mut declared = prologue.uses.clone();
     for &user in &shard.entities {
         if entities[user].item.kind == ItemKind::Alias {
             declared.push(user);

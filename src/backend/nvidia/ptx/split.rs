@@ -1,6 +1,6 @@
 //! Drops what cannot run, and cuts the rest into shards that ptxas assembles apart.
 
-use super::emit::renumbering_may_clash;
+use super::emit::{Prologue, renumbering_may_clash};
 use super::group::Grouping;
 use crate::base::graph::{batch, reachable};
 use crate::format::ptx::{Entity, EntityId, Graph, ItemKind, Linkage};
@@ -90,8 +90,8 @@ impl<'a> Shards<'a> {
     }
 
     /// The text of a shard that defines these.
-    pub fn text_of(&self, entities: Vec<EntityId>) -> Vec<u8> {
-        self.text(&Shard::new(self.graph, entities), "")
+    pub fn text_of(&self, entities: Vec<EntityId>, prologue: &Prologue) -> Vec<u8> {
+        self.text_after(prologue, &Shard::new(self.graph, entities), "")
     }
 
     /// Whether nothing was dropped or cut.
