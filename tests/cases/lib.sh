@@ -52,6 +52,8 @@ stand_in_driver() {
   mkdir -p "$1" && gcc -shared -fPIC "${@:2}" "$TESTDATA/faulty-driver.c" -o "$1/libcuda.so.1"
   export LD_LIBRARY_PATH=$WORK/$1 DRIVER_LOG=$WORK/contexts; unset CUDA_VISIBLE_DEVICES
 }
+# Writes ./static, which has these of LLVM's programs and seems to have no shared library.
+static_llvm() { local tool; for tool; do script "static/bin/$tool" <<<"exec ${LLVM_BIN:?}/$tool \"\$@\""; done; }
 # Makes PoCL the only OpenCL.
 use_pocl() {
   mkdir opencl && ln -s "$POCL_PATH/lib/libOpenCL.so.1" opencl/

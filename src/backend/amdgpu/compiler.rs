@@ -1,6 +1,6 @@
 //! A slice to an object, with LLVM set up as ld.lld would have it.
 
-use super::rules::INTERNALIZE;
+use super::rules::{self, INTERNALIZE};
 use crate::backend::llvm::{self, Extracted, Extractor, Isa, Library, SliceSource, option_name};
 use crate::backend::{Context, explain};
 use crate::base::error::{InputContext, Result};
@@ -32,8 +32,8 @@ impl Compiler<'_> {
         let lto = &self.context.settings.lto;
         let mut settings = llvm::Settings::new(lto, self.id.processor.clone(), id);
         settings.isa = Isa::Amdgpu;
-        // To ld.lld, `-O` says nothing of LTO, and code is generated at level 2 or above.
-        settings.level = lto.level.unwrap_or(2);
+        settings.level = rules::level(lto);
+        // ld.lld generates code at level 2 or above.
         settings.codegen_level = lto.codegen_level.unwrap_or(settings.level.max(2));
         let fixed = self.id.fixed_features();
         settings

@@ -1,10 +1,10 @@
 //! Compiles bitcode in slices where that is sound and pays, and leaves the rest to ld.lld.
 
 use super::compiler::{Compiled, Compiler};
-use super::lld::{Input, Lld};
+use super::lld::{Input, Lld, Lto};
 use super::needs::Needs;
 use super::{family, rules};
-use crate::backend::llvm::{Extractor, Isa, Library};
+use crate::backend::llvm::{Extractor, Isa, Library, Precautions, TextTools};
 use crate::backend::{Context, Linker, Outcome, explain, messages};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Result};
@@ -22,6 +22,7 @@ pub struct CodeObjectLinker {
     lld: Lld,
     /// The LLVM library that ld.lld itself uses.
     library: Option<Library>,
+    text_tools: Option<TextTools>,
     version: Option<u32>,
 }
 
@@ -36,11 +37,14 @@ impl CodeObjectLinker {
     pub fn find(id: &TargetId, context: Context, paths: &ToolPaths) -> Result<Self> {
         let (tool, llvm) = Llvm::lld(paths, context.program.newest_bitcode())?;
         let version = llvm.as_ref().and_then(|llvm| llvm.version);
+        let find = |llvm| TextTools::find(llvm, context.program);
+        let text_tools = llvm.as_ref().and_then(find);
         let library = llvm.and_then(|llvm| llvm.library);
         Ok(Self {
             id: id.clone(),
             lld: Lld::new(id, tool),
             library: library.map(|tool| Library::new(tool, Isa::Amdgpu)),
+            text_tools,
             version,
         })
     }
@@ -95,9 +99,8 @@ impl CodeObjectLinker {
             Err(reason) => return Ok(Err(Retreat::Kernels(reason))),
         };
         drop_if_unused(context, &plan, &mut compiled);
-        let mut outcome = self
-            .lld
-            .link(context, inputs(context, &plan, &compiled), Some(&plan))?;
+        let inputs = inputs(context, &plan, &compiled);
+        let mut outcome = self.lld.link(context, inputs, Lto::Done(&plan))?;
         if let Outcome::Linked(product) = &mut outcome {
             explain::division(context, &plan, compiled.iter().map(|step| step.was_run));
             let messages: String = compiled.iter().map(|step| &step.messages[..]).collect();
@@ -110,27 +113,30 @@ impl CodeObjectLinker {
     }
 
     /// ld.lld writes a file for each thin module, so for one file they are made full ones.
-    fn whole_inputs<'a>(&self, context: Context<'a>) -> Result<Vec<Input<'a>>> {
+    fn link_whole(&self, context: Context) -> Result<Outcome> {
         let program = context.program;
+        let mut precautions = Precautions::new(context, self.text_tools.as_ref())?;
         let mut inputs = Vec::new();
         // In this order ld.lld comes to the symbol table's choices.
         for id in program.symbols.chosen.iter().copied() {
             let module = program.module(id);
             let emits = context.settings.lto.emit.is_some() && module.is_bitcode();
-            let contents = match &self.library {
-                _ if !emits || !module.description()?.thin => module.contents(),
-                Some(library) => library.rewrite(context, id)?.into(),
-                None => return thin_without_library(module).fail(),
-            };
+            let mut contents = precautions.contents(id, module);
+            if emits && module.description()?.thin {
+                let Some(library) = &self.library else {
+                    return thin_without_library(module).fail();
+                };
+                contents = library.rewrite(context, id, contents)?.into();
+            }
             inputs.push((messages::file_name(program, &[id], 0, "o"), contents));
         }
-        Ok(inputs)
+        self.lld.link(context, inputs, Lto::Own(&precautions))
     }
 }
 
 impl Linker for CodeObjectLinker {
     fn identify(&self, _: Context, key: Key) -> Key {
-        key.with(&self.lld.tool).with(&self.library)
+        key.with((&self.lld.tool, &self.library, &self.text_tools))
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {
@@ -140,7 +146,7 @@ impl Linker for CodeObjectLinker {
                 Err(reason) => explain::undivided(context, "the bitcode is", &reason),
             }
         }
-        self.lld.link(context, self.whole_inputs(context)?, None)
+        self.link_whole(context)
     }
 }
 

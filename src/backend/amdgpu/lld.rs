@@ -1,7 +1,9 @@
 //! Runs ld.lld.
 
-use crate::backend::undefined::undefined;
-use crate::backend::{Context, Emit, Outcome, Product, messages};
+use super::rules;
+use crate::backend::llvm::Precautions;
+use crate::backend::undefined::all_undefined;
+use crate::backend::{Context, Emit, Outcome, Product, Settings, messages};
 use crate::base::error::{Diagnostic, Error, Result};
 use crate::base::target::TargetId;
 use crate::exec::job::{Argument, Caching, Contents, Output};
@@ -26,6 +28,14 @@ const BYTES_PER_PARTITION: usize = 16 << 10;
 
 /// A file's name and contents.
 pub type Input<'a> = (String, Contents<'a>);
+
+/// Who optimises the bitcode.
+#[derive(Clone, Copy)]
+pub enum Lto<'a> {
+    /// This plan's slices are among the inputs, and no bitcode is.
+    Done(&'a Plan<'a>),
+    Own(&'a Precautions),
+}
 
 pub struct Lld {
     id: TargetId,
@@ -112,45 +122,18 @@ impl Lld {
             option: Some("@"),
         }))
     }
-}
 
-fn partitions(context: Context) -> Result<usize> {
-    let (program, settings) = (context.program, context.settings);
-    // Partitioning makes locals global under their own names, where an object's symbol of the
-    // same name captures them. And of several partitions' assembly, each is a file of its own.
-    let has_objects = program.chosen().any(|(_, module)| !module.is_bitcode());
-    if has_objects || settings.relocatable || settings.lto.emit.is_some() {
-        return Ok(1);
-    }
-    if let Some(count) = settings.lto.partitions {
-        return Ok(count);
-    }
-    let (mut kernels, mut bytes) = (0, 0);
-    for (_, module) in program.bitcode() {
-        kernels += module.kernels()?.len();
-        bytes += module.bytes.len();
-    }
-    let count = (kernels / KERNELS_PER_PARTITION).min(bytes / BYTES_PER_PARTITION);
-    Ok(count.clamp(1, MAX_PARTITIONS))
-}
-
-impl Lld {
-    /// With a `plan`, its slices are among the inputs, and no bitcode is.
-    pub fn link(
-        &self,
-        context: Context,
-        inputs: Vec<Input>,
-        plan: Option<&Plan>,
-    ) -> Result<Outcome> {
+    pub fn link(&self, context: Context, inputs: Vec<Input>, lto: Lto) -> Result<Outcome> {
         let program = context.program;
-        let late_symbols = |names: Vec<&[u8]>| match plan {
-            Some(plan) => plan.late_symbols(program, names),
-            None => late_symbols(program, names),
+        let late_symbols = |names: Vec<&[u8]>| match lto {
+            Lto::Done(plan) => plan.late_symbols(program, names),
+            Lto::Own(_) => late_symbols(program, names),
         };
         let mut job = self.job(context, inputs)?;
-        if plan.is_some() {
+        match lto {
             // Without LTO it is too quick for a launcher, or to wait for more cores.
-            job.hints.threads_option = None;
+            Lto::Done(_) => job.hints.threads_option = None,
+            Lto::Own(precautions) => job = job.args(options_for(precautions, context.settings)),
         }
         let completed = match context.executor.attempt(&job)? {
             Ok(completed) => completed,
@@ -174,6 +157,39 @@ impl Lld {
             ..Product::default()
         }))
     }
+}
+
+fn options_for(precautions: &Precautions, settings: &Settings) -> Vec<String> {
+    let level = rules::level(&settings.lto);
+    let usual = settings.lto.passes.clone();
+    let pipeline = precautions.pipeline(&usual.unwrap_or_else(|| format!("lto<O{level}>")));
+    let passes = pipeline.map(|passes| format!("--lto-newpm-passes={passes}"));
+    let options = precautions
+        .options
+        .iter()
+        .map(|it| format!("-plugin-opt={it}"));
+    options.chain(passes).collect()
+}
+
+fn partitions(context: Context) -> Result<usize> {
+    let (program, settings) = (context.program, context.settings);
+    // Partitioning makes locals global under their own names, where an object's symbol of the
+    // same name captures them. And of several partitions' assembly, each is a file of its own.
+    let has_objects = program.chosen().any(|(_, module)| !module.is_bitcode());
+    if has_objects || settings.relocatable || settings.lto.emit.is_some() {
+        return Ok(1);
+    }
+    // So many ask for fine slices, and not for ld.lld's threads.
+    if let (Some(count), None) = (settings.lto.partitions, rules::least_slices(settings)) {
+        return Ok(count);
+    }
+    let (mut kernels, mut bytes) = (0, 0);
+    for (_, module) in program.bitcode() {
+        kernels += module.kernels()?.len();
+        bytes += module.bytes.len();
+    }
+    let count = (kernels / KERNELS_PER_PARTITION).min(bytes / BYTES_PER_PARTITION);
+    Ok(count.clamp(1, MAX_PARTITIONS))
 }
 
 /// What ld.lld's LTO, or an option such as `--wrap`, has come to need, and no input asked for.
@@ -217,7 +233,10 @@ fn explain(context: Context, failed: &Failed) -> Error {
             problems.push(option.problem.clone());
         }
     }
-    problems.extend(undefined_names(&failed.messages).map(|name| undefined(context.program, name)));
+    problems.extend(all_undefined(
+        context.program,
+        undefined_names(&failed.messages),
+    ));
     if problems.is_empty() {
         problems.push(failed.report(messages::readable_lines(context.program, &failed.messages)));
     }

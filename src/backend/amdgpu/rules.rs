@@ -1,6 +1,7 @@
 //! When ld.lld has to do the LTO itself, or had better, and how far bitcode may be divided.
 
 use crate::backend::llvm::{self, Library, option_name};
+use crate::backend::settings::LtoSettings;
 use crate::backend::{Context, Settings};
 use crate::base::error::Result;
 use crate::base::ids::{ModuleId, NodeId};
@@ -45,6 +46,11 @@ fn options(settings: &Settings) -> impl Iterator<Item = &str> {
         .map(|word| option_name(word))
 }
 
+/// To ld.lld, `-O` says nothing of LTO.
+pub fn level(lto: &LtoSettings) -> u8 {
+    lto.level.unwrap_or(2)
+}
+
 /// Whether ld.lld may drop the variables that nothing uses.
 pub fn internalises(settings: &Settings) -> bool {
     let mut words = settings.lto.llvm_arguments.iter().rev();
@@ -67,7 +73,7 @@ pub fn least_slices(settings: &Settings) -> Option<usize> {
         .filter(|count| *count >= FINEST_PARTITIONS)
 }
 
-/// ld.lld miscompiles some OpenMP that our jobs mend, so they get it even where that does not pay.
+/// Our own jobs keep OpenMP right at less cost to its code, so they get it even where that does not pay.
 fn is_wanted_anyway(context: Context) -> bool {
     least_slices(context.settings).is_some() || has_openmp(context.program)
 }
@@ -81,7 +87,7 @@ pub fn may_divide_functions(context: Context, id: &TargetId, version: Option<u32
     let mut given = settings.arguments.iter().map(|word| option_name(word));
     let mut processors = PROCESSORS_FOR_FAMILIES.iter();
     // The lower levels lack the passes in question, and OpenMP's own wants all that a kernel runs.
-    context.settings.lto.level.is_none_or(|level| level >= 2)
+    level(&context.settings.lto) >= 2
         && !has_openmp(context.program)
         && version.is_some_and(|version| VERSIONS_FOR_FAMILIES.contains(&version))
         && processors.any(|start| id.processor.starts_with(start))

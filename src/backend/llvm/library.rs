@@ -10,7 +10,7 @@ use crate::backend::{Context, Emit};
 use crate::base::error::Result;
 use crate::base::ids::ModuleId;
 use crate::base::{graph, parts, timeline};
-use crate::exec::job::{Argument, Caching};
+use crate::exec::job::{Argument, Caching, Contents};
 use crate::exec::tools::Tool;
 use crate::exec::{Completed, Job};
 use crate::format::llvm_ir::Listing;
@@ -216,14 +216,23 @@ impl Library {
     }
 
     /// The same module as bitcode for full LTO.
-    pub fn rewrite(&self, context: Context, module: ModuleId) -> Result<Vec<u8>> {
+    pub fn rewrite(
+        &self,
+        context: Context,
+        module: ModuleId,
+        contents: Contents,
+    ) -> Result<Vec<u8>> {
         let work = Work {
             context,
             settings: &self.plain_settings(),
             modules: &[module],
             subject: &context.program.module(module).name().to_string(),
         };
-        let job = with_modules(self.job("LLVM", work, Task::Rewrite), work);
+        let job = self.job("LLVM", work, Task::Rewrite);
+        let job = scheduled(
+            job.input(worker::module_name(0), contents),
+            work.bitcode_size(),
+        );
         Ok(run(work, &job)?.into_output())
     }
 

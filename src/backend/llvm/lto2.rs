@@ -2,12 +2,13 @@
 
 use super::library::run;
 use super::worker::module_name;
-use super::{Optimised, SPLIT_UNIT_FLAG, Work, scheduled};
+use super::{Optimised, Precautions, SPLIT_UNIT_FLAG, TextTools, Work, scheduled};
 use crate::backend::Emit;
 use crate::base::error::{Diagnostic, Result, fail};
 use crate::exec::Job;
+use crate::exec::job::Contents;
 use crate::exec::tools::Tool;
-use crate::format::{Symbol, SymbolKind, demangle, openmp, response_file};
+use crate::format::{Symbol, SymbolKind, demangle, response_file};
 use crate::load::Module;
 use crate::plan::{Role, Roles};
 use std::ffi::OsString;
@@ -19,11 +20,15 @@ const WAY_OUT: &str = "use an LLVM that has a shared library";
 pub struct Lto2 {
     pub tool: Tool,
     pub llvm_link: Option<Tool>,
+    pub text_tools: Option<TextTools>,
 }
 
 impl Lto2 {
     pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {
         let settings = work.settings;
+        let mut precautions = Precautions::new(work.context, self.text_tools.as_ref())?;
+        let usual = settings.pipeline();
+        let pipeline = precautions.pipeline(&usual).unwrap_or(usual);
         let mut job = Job::new("llvm-lto2", &self.tool, work.subject)
             .args(["run", "@inputs", "-o", "output", "-filetype=asm"])
             .args([
@@ -34,7 +39,8 @@ impl Lto2 {
                 format!("-O{}", settings.level),
                 format!("-cg-opt-level={}", settings.codegen_level),
             ])
-            .args(pipeline_options(work, roles))
+            .args([format!("-opt-pipeline={pipeline}")])
+            .args(&precautions.options)
             .args(settings.debug_pass_manager.then_some("-debug-pass-manager"))
             .args(&settings.arguments)
             .args(&work.context.settings.lto.remarks);
@@ -55,11 +61,11 @@ impl Lto2 {
                 inputs.push(OsString::from_vec(parts.concat()));
             }
             inputs.push(name.clone().into());
-            job = if module.description()?.thin {
-                job.input(&name, self.without_summary(work, module, &name)?)
-            } else {
-                job.input(name, module.contents())
-            };
+            let mut contents = precautions.contents(*id, module);
+            if module.description()?.thin {
+                contents = self.without_summary(work, module, contents, &name)?.into();
+            }
+            job = job.input(name, contents);
         }
         job = job.input("inputs", response_file::join(inputs));
         job = match settings.emit {
@@ -79,7 +85,13 @@ impl Lto2 {
     }
 
     /// With a ThinLTO summary, a module would be compiled on its own.
-    fn without_summary(&self, work: Work, module: &Module, name: &str) -> Result<Vec<u8>> {
+    fn without_summary(
+        &self,
+        work: Work,
+        module: &Module,
+        contents: Contents,
+        name: &str,
+    ) -> Result<Vec<u8>> {
         let Some(tool) = &self.llvm_link else {
             return fail(format_args!(
                 "{}: ThinLTO bitcode needs llvm-link beside llvm-lto2",
@@ -91,29 +103,11 @@ impl Lto2 {
                 .args([name, "-o", "output"])
                 .output("output", |_| true)
         };
-        let text = run(work, &job().args(["-S"]).input(name, module.contents()))?.into_output();
+        let text = run(work, &job().args(["-S"]).input(name, contents))?.into_output();
         let flag = |value: u8| format!("!\"{SPLIT_UNIT_FLAG}\", i32 {value}");
         let text = String::from_utf8_lossy(&text).replace(&flag(0), &flag(1));
         Ok(run(work, &job().input(name, text.into_bytes()))?.into_output())
     }
-}
-
-/// LLVM loses the stores of a nested OpenMP region, since clang marks each region `norecurse`. Here
-/// the mark can only come off every function; LLVM puts it back where it can prove it.
-fn pipeline_options(work: Work, roles: &Roles) -> Vec<String> {
-    let pipeline = work.settings.pipeline();
-    let program = work.context.program;
-    let mut symbols = roles
-        .0
-        .iter()
-        .flat_map(|(id, _)| &program.module(*id).symbols);
-    if !symbols.any(|symbol| openmp::starts_region(symbol.name)) {
-        return vec![format!("-opt-pipeline={pipeline}")];
-    }
-    vec![
-        format!("-opt-pipeline=forceattrs,{pipeline}"),
-        "-force-remove-attribute=norecurse".into(),
-    ]
 }
 
 /// `p` makes this the definition that prevails, and `x` makes it visible outside LTO.

@@ -3,9 +3,6 @@
 # needs: llvm llvm-tools llvm>=22
 put lend.ll <<'EOF'
 target triple = "nvptx64-nvidia-cuda"
-define i32 @__kmpc_target_init(ptr %environment, ptr %launch) {
-  ret i32 -1
-}
 declare ptr @__kmpc_alloc_shared(i64)
 declare void @__kmpc_free_shared(ptr, i64)
 define internal i32 @read(ptr %words, i64 %at) noinline {
@@ -26,6 +23,21 @@ define ptx_kernel void @k(ptr %p, i64 %at, i32 %x) {
 !0 = !{i32 7, !"openmp", i32 51}
 !1 = !{i32 7, !"openmp-device", i32 51}
 EOF
-llvm-as lend.ll
-link lend.bc -u __kmpc_target_init --lto-emit-llvm; want_ok
-llvm-dis out -o log; want_named alloca 1511506129
+put runtime.c <<<'int __kmpc_target_init(void *environment, void *launch) { return -1; }'
+keeps_stores() {
+  link lend.bc runtime.o -u __kmpc_target_init --lto-emit-llvm "$@"; want_ok
+  llvm-dis out -o log; want_named alloca 1511506129
+}
+raw=(-flto -c lend.ll -Xclang -disable-llvm-passes -Wno-override-module -o lend.bc)
+target_cc "${raw[@]}"; target_cc -flto -c runtime.c
+keeps_stores
+static_llvm llvm-lto2 llvm-dis llvm-as; keeps_stores --llvm-path=static
+# With no way to change the bitcode, the array has to stay where it is.
+rm static/bin/llvm-as
+link lend.bc runtime.o --lto-emit-llvm --llvm-path=static --time; want_ok; want_named "OpenMP pass is off"
+llvm-dis out -o log; want_named __kmpc_alloc_shared 1511506129
+
+# ld.lld writes this output itself.
+ARCH=gfx90a
+sed -i 's/ptx_kernel/amdgpu_kernel/' lend.ll; amd_cc "${raw[@]}"; amd_cc -flto -c runtime.c
+keeps_stores

@@ -27,6 +27,8 @@ __attribute__((noinline)) int __kmpc_target_init(void *environment, void *launch
 }
 __attribute__((noinline)) void __kmpc_target_deinit(void) { state = 0; }
 EOF
+generic_kernels() { grep -cE '_kernel_environment"? = .*\{ i8 ., i8 ., i8 1,' log; }
+static_llvm llvm-lto2 llvm-dis llvm-as ld.lld
 for ARCH in sm_90 gfx90a; do
   clang -w -O2 -fopenmp --offload-arch=$ARCH --offload-device-only -nogpulib -foffload-lto -c -emit-llvm region.c -o region.bc
   if [ $ARCH = gfx90a ]; then amd_cc -flto -c runtime.c; else target_cc -flto -c runtime.c; fi
@@ -34,5 +36,10 @@ for ARCH in sm_90 gfx90a; do
   want_named "preventing SPMD-mode execution" "to the called function"
   for slice in out.temps/*/*/optimised.bc; do llvm-dis "$slice" -o -; done >log
   want_unnamed offload.unknown
-  want test "$(grep -cE '_kernel_environment"? = .*\{ i8 ., i8 ., i8 1,' log)" = 1
+  want test "$(generic_kernels)" = 1
+
+  # llvm-lto2 or ld.lld optimises.
+  link region.bc runtime.o --llvm-path=static --lto-emit-llvm --time; want_ok
+  want_named "OpenMP pass is off: region.bc calls through a pointer"
+  llvm-dis out -o log; want test "$(generic_kernels)" = 1
 done

@@ -29,7 +29,13 @@ for division in 1 1000; do
 done
 
 # The same without LLVM's shared library. llvm-lto2 wants a data layout.
-script static/bin/llvm-lto2 <<<"exec $LLVM_BIN/llvm-lto2 \"\$@\""
-target_cc -flto -c nested.ll -Xclang -disable-llvm-passes -Wno-override-module -o nested.bc
-link --llvm-path=static --lto-emit-llvm nested.bc; want_ok
-llvm-dis out -o - | grep -B1 '^define.*__kmpc_parallel_60(' >log; want_named noinline; want_unnamed norecurse
+static_llvm llvm-lto2 ld.lld
+raw=(-flto -c nested.ll -Xclang -disable-llvm-passes -Wno-override-module -o nested.bc)
+may_recurse() {
+  link --llvm-path=static --lto-emit-llvm -mllvm -funcspec-max-clones=0 nested.bc; want_ok
+  llvm-dis out -o - | grep -B1 '^define.*__kmpc_parallel_60(' >log; want_named noinline; want_unnamed norecurse
+}
+target_cc "${raw[@]}"; may_recurse
+ARCH=gfx90a
+sed -i 's/ptx_kernel/amdgpu_kernel/; s/^define void @__kmpc/define hidden void @__kmpc/' nested.ll
+amd_cc "${raw[@]}"; may_recurse

@@ -6,7 +6,7 @@ put wave.c <<<'KERNEL void wave(double *p) { *p = __builtin_sin(*p); }'
 put start.c <<<'int state; __attribute__((constructor)) static void start(void) { *(volatile int *)&state = 1; }'
 for bin in "$LLVM_BIN" "$OLD_LLVM_BIN"; do
   PATH=$bin:$PATH
-  for tool in llvm-lto2 llvm-link; do script static/bin/$tool <<<"exec $bin/$tool \"\$@\""; done
+  LLVM_BIN=$bin static_llvm llvm-lto2 llvm-link
   target_cc -flto -fvisibility=hidden -c main.c -o main.bc; target_cc -flto=thin -c helper.c -o helper.bc
   bitcode ring.c hook.c; target_cc -flto -fno-math-errno -c wave.c -o wave.bc
   link --llvm-path=static --time main.bc helper.bc hook.bc
