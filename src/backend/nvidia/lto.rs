@@ -5,17 +5,20 @@ use super::linker::{self, CORES_PLANNED_FOR, StepOutput, shard_id};
 use super::ptx::{is_source_name, tidy_llvm_output};
 use super::ptxas::Assembled;
 use crate::backend::llvm::{self, Engine, Extractor, Optimised, SliceSource};
+use crate::backend::undefined::all_undefined;
 use crate::backend::{Context, Emit, Linker, Outcome, Product, messages};
 use crate::base::digest::Key;
-use crate::base::error::{InputContext, Result, fail};
+use crate::base::error::{ERRORS_SHOWN, Error, InputContext, Result, fail};
 use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
 use crate::base::timeline;
 use crate::exec::tools::ToolPaths;
 use crate::exec::tools::cuda::Toolkit;
+use crate::format::cubin::is_driver_symbol;
 use crate::format::elf_edit;
 use crate::format::llvm_ir::Listing;
-use crate::format::ptx::Graph;
+use crate::format::ptx::{Graph, Linkage};
+use crate::load::Module;
 use crate::plan::slices::{Slice, Undivided};
 use crate::plan::{Plan, stable_id};
 use crate::resolve::Program;
@@ -244,6 +247,7 @@ fn assemble(
     if !late.is_empty() {
         return Ok(Compiled::Needs(late));
     }
+    refuse_if_hopeless(assembler.context, &graph)?;
     let used: Option<foldhash::HashSet<&[u8]>> = optimised
         .used
         .as_ref()
@@ -267,6 +271,30 @@ fn assemble(
     assembled.messages.insert_str(0, &optimised.messages);
     assembled.was_run |= optimised.was_run;
     Ok(Compiled::Code(assembled))
+}
+
+/// ptxas may fold a call away, so nvlink is the judge of a few undefined functions. With more than a
+/// report can show, ptxas would only keep the user waiting.
+fn refuse_if_hopeless(context: Context, graph: &Graph) -> Result<()> {
+    let (program, settings) = (context.program, context.settings);
+    let functions = graph.entities.iter().filter(|entity| entity.is_function());
+    let items = functions.map(|entity| &entity.item);
+    let declared = items.filter(|item| item.linkage == Linkage::Extern);
+    // These may be the driver's, or libcudadevrt's.
+    let is_reserved = |name: &[u8]| {
+        name.starts_with(b"__") || name.starts_with(b"cuda") || is_driver_symbol(name)
+    };
+    let is_missing = |name: &&[u8]| !is_reserved(name) && program.definer(name).is_none();
+    let missing: Vec<&[u8]> = declared.map(|item| item.name).filter(is_missing).collect();
+    if missing.len() <= ERRORS_SHOWN || !settings.makes_finished_image() {
+        return Ok(());
+    }
+    // An option or nvcc's host code may have nvlink drop the callers.
+    let is_nvccs = |module: &Module| module.registration().is_some() || module.is_opaque();
+    if !settings.forwarded.nvlink.is_empty() || program.member_modules().any(is_nvccs) {
+        return Ok(());
+    }
+    Error::unless_empty(all_undefined(program, missing))
 }
 
 fn imports<'a>(graph: &Graph<'a>) -> impl Iterator<Item = &'a [u8]> {
