@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use memchr::memmem;
 
 /// ptxas takes about ten times as long over this many bytes as to start.
-pub const SHARD_SIZE: usize = 96 << 10;
+pub const SHARD_SIZE: usize = 128 << 10;
 /// Each shard of a slice may repeat most of its text, so their number is kept near this.
 const MOST_SHARDS: usize = 64;
 const STRING_LABEL: &[u8] = b"$L__info_string";
