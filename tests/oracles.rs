@@ -12,6 +12,7 @@ use offload_link::base::target::{Sm, Target};
 use offload_link::exec::cache::CacheMode;
 use offload_link::exec::tools::ToolPaths;
 use offload_link::exec::tools::cuda::Toolkit;
+use offload_link::format::bitcode::Bitcode;
 use offload_link::format::cubin::DRIVER_ROUTINES;
 use offload_link::format::{self, Binding, Format, Symbol};
 use offload_link::resolve::SymbolTable;
@@ -227,6 +228,64 @@ fn ptx_scanner_against_ptxas() -> Result<(), Failed> {
     Ok(())
 }
 
+/// The callee of each call that llvm-dis prints, but for inline assembly.
+fn printed_callees(text: &str) -> Vec<&str> {
+    let calls = text.lines().filter(|line| line.starts_with("  "));
+    let calls = calls.filter_map(|line| Some(line.split_once(" call ")?.1));
+    let words = calls.filter(|call| !call.contains(" asm ")).map(|call| {
+        let mut callees = call.split(' ').filter_map(|word| word.split_once('('));
+        let callee = callees.find(|(name, _)| name.starts_with(['@', '%']));
+        callee.expect("a call has a callee").0
+    });
+    words.collect()
+}
+
+/// Holds the calls that we read in a file against llvm-dis, and gives how many are indirect.
+fn compare_calls(directory: &Path, file: &str) -> Result<usize, Failed> {
+    let text = |name| {
+        let output = run("LLVM_BIN", "llvm-dis", directory, &[name, "-o", "-"]);
+        String::from_utf8(output.stdout)
+    };
+    let (bytes, printed) = (fs::read(directory.join(file))?, text(file)?);
+    let functions = Bitcode::parse(&bytes)?.calls()?;
+    let bodies: Vec<&str> = printed.split("\ndefine ").skip(1).collect();
+    assert_eq!(functions.len(), bodies.len(), "{file}");
+    let mut copy = bytes.clone();
+    for (function, body) in functions.iter().zip(bodies) {
+        let callees = printed_callees(body);
+        let direct = callees.iter().filter_map(|name| name.strip_prefix('@'));
+        let direct: Vec<&[u8]> = direct.map(str::as_bytes).collect();
+        assert_eq!(function.callees, direct, "{body}");
+        assert_eq!(
+            function.has_indirect,
+            direct.len() < callees.len(),
+            "{body}"
+        );
+        for mark in &function.tail_marks {
+            mark.clear(&bytes, &mut copy);
+        }
+    }
+    fs::write(directory.join(file), copy)?;
+    assert_eq!(text(file)?, printed.replace(" tail call ", " call "));
+    Ok(functions.iter().filter(|it| it.has_indirect).count())
+}
+
+fn call_reader_against_llvm_dis() -> Result<(), Failed> {
+    let directory = tempfile::tempdir()?;
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/calls.cpp");
+    let source = source.to_str().expect("it is text");
+    for target in ["nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"] {
+        for flags in [["-O0", "-g"], ["-O2", "-g"], ["-O3", "-ffast-math"]] {
+            let line = ["-target", target, "-nogpulib", "-emit-llvm", "-c", source];
+            let line = [&line[..], &flags, &["-o", "calls.bc"]].concat();
+            let output = run("LLVM_BIN", "clang", directory.path(), &line);
+            assert!(output.status.success(), "{output:?}");
+            assert_eq!(compare_calls(directory.path(), "calls.bc")?, 3);
+        }
+    }
+    Ok(())
+}
+
 fn toolkit() -> Toolkit {
     let mut paths = ToolPaths::default();
     paths.cuda_paths.extend(path_under("CUDA_PATH", ""));
@@ -328,6 +387,11 @@ fn main() {
             "resolver_against_lld",
             "llvm llvm-tools",
             resolver_against_lld,
+        ),
+        trial(
+            "call_reader_against_llvm_dis",
+            "llvm llvm-tools",
+            call_reader_against_llvm_dis,
         ),
         trial(
             "ptx_scanner_against_ptxas",

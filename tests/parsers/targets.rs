@@ -108,6 +108,12 @@ fn bitcode(bytes: &[u8]) {
             bitcode.symbols(),
             bitcode.describe(),
         ));
+        let mut copy = bytes.to_vec();
+        for function in bitcode.calls().unwrap_or_default() {
+            for mark in function.tail_marks {
+                mark.clear(bytes, &mut copy);
+            }
+        }
     }
 }
 

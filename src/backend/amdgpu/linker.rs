@@ -4,7 +4,7 @@ use super::compiler::{Compiled, Compiler};
 use super::lld::{Input, Lld, Lto};
 use super::needs::Needs;
 use super::{family, rules};
-use crate::backend::llvm::{Extractor, Isa, Library, Precautions, TextTools};
+use crate::backend::llvm::{Extractor, Isa, Library, Precautions};
 use crate::backend::{Context, Linker, Outcome, explain, messages};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Result};
@@ -22,7 +22,6 @@ pub struct CodeObjectLinker {
     lld: Lld,
     /// The LLVM library that ld.lld itself uses.
     library: Option<Library>,
-    text_tools: Option<TextTools>,
     version: Option<u32>,
 }
 
@@ -37,14 +36,11 @@ impl CodeObjectLinker {
     pub fn find(id: &TargetId, context: Context, paths: &ToolPaths) -> Result<Self> {
         let (tool, llvm) = Llvm::lld(paths, context.program.newest_bitcode())?;
         let version = llvm.as_ref().and_then(|llvm| llvm.version);
-        let find = |llvm| TextTools::find(llvm, context.program);
-        let text_tools = llvm.as_ref().and_then(find);
         let library = llvm.and_then(|llvm| llvm.library);
         Ok(Self {
             id: id.clone(),
             lld: Lld::new(id, tool),
             library: library.map(|tool| Library::new(tool, Isa::Amdgpu)),
-            text_tools,
             version,
         })
     }
@@ -115,7 +111,8 @@ impl CodeObjectLinker {
     /// ld.lld writes a file for each thin module, so for one file they are made full ones.
     fn link_whole(&self, context: Context) -> Result<Outcome> {
         let program = context.program;
-        let mut precautions = Precautions::new(context, self.text_tools.as_ref())?;
+        let mut precautions = Precautions::new(program);
+        precautions.explain(context);
         let mut inputs = Vec::new();
         // In this order ld.lld comes to the symbol table's choices.
         for id in program.symbols.chosen.iter().copied() {
@@ -136,7 +133,7 @@ impl CodeObjectLinker {
 
 impl Linker for CodeObjectLinker {
     fn identify(&self, _: Context, key: Key) -> Key {
-        key.with((&self.lld.tool, &self.library, &self.text_tools))
+        key.with(&self.lld.tool).with(&self.library)
     }
 
     fn link(&self, context: Context) -> Result<Outcome> {

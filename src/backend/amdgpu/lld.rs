@@ -164,10 +164,7 @@ fn options_for(precautions: &Precautions, settings: &Settings) -> Vec<String> {
     let usual = settings.lto.passes.clone();
     let pipeline = precautions.pipeline(&usual.unwrap_or_else(|| format!("lto<O{level}>")));
     let passes = pipeline.map(|passes| format!("--lto-newpm-passes={passes}"));
-    let options = precautions
-        .options
-        .iter()
-        .map(|it| format!("-plugin-opt={it}"));
+    let options = precautions.options().map(|it| format!("-plugin-opt={it}"));
     options.chain(passes).collect()
 }
 

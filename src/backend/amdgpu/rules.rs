@@ -1,6 +1,6 @@
 //! When ld.lld has to do the LTO itself, or had better, and how far bitcode may be divided.
 
-use crate::backend::llvm::{self, Library, option_name};
+use crate::backend::llvm::{self, Library, Precautions, option_name};
 use crate::backend::settings::LtoSettings;
 use crate::backend::{Context, Settings};
 use crate::base::error::Result;
@@ -73,11 +73,6 @@ pub fn least_slices(settings: &Settings) -> Option<usize> {
         .filter(|count| *count >= FINEST_PARTITIONS)
 }
 
-/// Our own jobs keep OpenMP right at less cost to its code, so they get it even where that does not pay.
-fn is_wanted_anyway(context: Context) -> bool {
-    least_slices(context.settings).is_some() || has_openmp(context.program)
-}
-
 fn has_openmp(program: &Program) -> bool {
     program.definer(openmp::KERNEL_START).is_some()
 }
@@ -103,8 +98,10 @@ pub fn listings(
     if let Err(reason) = llvm::check_options(context).and_then(|()| check_request(context)) {
         return Ok(Err(reason));
     }
-    if !is_wanted_anyway(context)
+    if least_slices(context.settings).is_none()
         && let Err(reason) = slices::check_worth(context.program, divides_functions)?
+        // ld.lld would get such OpenMP right only by making it slower.
+        && Precautions::new(context.program).hazard.is_none()
     {
         return Ok(Err(reason));
     }
@@ -207,7 +204,7 @@ pub fn check_plan(context: Context, plan: &Plan) -> Result<(), Undivided> {
         let is_merged = slice.part == Part::Whole && !slice.merges.is_empty();
         is_merged && 2 * slice.weight > total && slice.roots.iter().filter(is_kernel).count() > 1
     };
-    let is_asked = is_wanted_anyway(context);
+    let is_asked = least_slices(context.settings).is_some() || has_openmp(context.program);
     Undivided::if_any([
         (
             may_run_objects(&plan.graph),

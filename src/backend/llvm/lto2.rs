@@ -2,7 +2,7 @@
 
 use super::library::run;
 use super::worker::module_name;
-use super::{Optimised, Precautions, SPLIT_UNIT_FLAG, TextTools, Work, scheduled};
+use super::{Optimised, Precautions, SPLIT_UNIT_FLAG, Work, scheduled};
 use crate::backend::Emit;
 use crate::base::error::{Diagnostic, Result, fail};
 use crate::exec::Job;
@@ -20,13 +20,13 @@ const WAY_OUT: &str = "use an LLVM that has a shared library";
 pub struct Lto2 {
     pub tool: Tool,
     pub llvm_link: Option<Tool>,
-    pub text_tools: Option<TextTools>,
 }
 
 impl Lto2 {
     pub(super) fn optimise_whole(&self, work: Work, roles: &Roles) -> Result<Optimised> {
         let settings = work.settings;
-        let mut precautions = Precautions::new(work.context, self.text_tools.as_ref())?;
+        let mut precautions = Precautions::new(work.context.program);
+        precautions.explain(work.context);
         let usual = settings.pipeline();
         let pipeline = precautions.pipeline(&usual).unwrap_or(usual);
         let mut job = Job::new("llvm-lto2", &self.tool, work.subject)
@@ -40,7 +40,7 @@ impl Lto2 {
                 format!("-cg-opt-level={}", settings.codegen_level),
             ])
             .args([format!("-opt-pipeline={pipeline}")])
-            .args(&precautions.options)
+            .args(precautions.options())
             .args(settings.debug_pass_manager.then_some("-debug-pass-manager"))
             .args(&settings.arguments)
             .args(&work.context.settings.lto.remarks);

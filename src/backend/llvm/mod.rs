@@ -13,7 +13,7 @@ pub mod worker;
 
 pub use extract::{Extracted, Extractor};
 pub use library::{Library, LoweringSource, Stage};
-pub use precautions::{Precautions, TextTools};
+pub use precautions::Precautions;
 pub use settings::{Isa, Settings, option_name};
 
 use super::Context;
@@ -79,7 +79,6 @@ impl Engine {
             (None, Some(tool)) => Kind::Lto2(Lto2 {
                 tool,
                 llvm_link: program("llvm-link"),
-                text_tools: TextTools::find(&llvm, context.program),
             }),
             (None, None) => return fail(format_args!("{} cannot do LTO", llvm.bin.display())),
         };

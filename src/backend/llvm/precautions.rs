@@ -2,74 +2,78 @@
 //! and mends them more exactly where the optimiser runs in our own process.
 
 use crate::backend::Context;
-use crate::base::error::{Result, say};
+use crate::base::error::say;
 use crate::base::ids::ModuleId;
-use crate::exec::Job;
-use crate::exec::job::{Caching, Contents};
-use crate::exec::tools::llvm::Llvm;
-use crate::exec::tools::{Tool, tool_in};
+use crate::exec::job::Contents;
+use crate::format::bitcode::{Bitcode, Calls};
 use crate::format::{Symbol, openmp};
 use crate::load::Module;
 use crate::resolve::Program;
 use foldhash::HashMap;
-use memchr::memmem;
-
-/// The programs that turn bitcode into text and back.
-#[derive(Hash)]
-pub struct TextTools {
-    llvm_dis: Tool,
-    llvm_as: Tool,
-}
 
 #[derive(Default)]
 pub struct Precautions {
-    /// A pass that has to run before the others.
-    first_pass: Option<&'static str>,
-    /// For LLVM.
-    pub options: Vec<&'static str>,
+    /// `norecurse` comes off every function. LLVM puts it back where it can prove it.
+    has_regions: bool,
+    /// Why LLVM's OpenMP pass must not run, if so. Kernels are then slower.
+    pub hazard: Option<String>,
+    /// The modules in which a function that allocates has lost its tail marks.
     rewritten: HashMap<ModuleId, Vec<u8>>,
 }
 
-impl TextTools {
-    /// Only OpenMP needs them.
-    pub fn find(llvm: &Llvm, program: &Program) -> Option<Self> {
-        program.definer(openmp::KERNEL_START)?;
-        Some(Self {
-            llvm_dis: Tool::new(tool_in(&llvm.bin, "llvm-dis")?),
-            llvm_as: Tool::new(tool_in(&llvm.bin, "llvm-as")?),
-        })
-    }
-}
-
 impl Precautions {
-    pub fn new(context: Context, tools: Option<&TextTools>) -> Result<Self> {
-        let mut precautions = Self::default();
-        let mut modules = context.program.bitcode();
-        if modules.any(|(_, module)| mentions(module, openmp::starts_region)) {
-            // The mark comes off every function. LLVM puts it back where it can prove it.
-            precautions.first_pass = Some("forceattrs");
-            let option = "-force-remove-attribute=norecurse";
-            precautions.options.push(option);
-        }
-        if context.program.definer(openmp::KERNEL_START).is_none() {
-            return Ok(precautions);
-        }
-        let reason = match tools {
-            Some(tools) => precautions.rewrite(context, tools)?,
-            None => Some("this LLVM lacks llvm-dis or llvm-as".into()),
+    pub fn new(program: &Program) -> Self {
+        let mut symbols = program.bitcode().flat_map(|(_, module)| &module.symbols);
+        let mut precautions = Self {
+            has_regions: symbols.any(|symbol| openmp::starts_region(symbol.name)),
+            ..Self::default()
         };
-        if let Some(reason) = reason {
-            precautions.options.push("-openmp-opt-disable");
-            if context.executor.session.settings.explains() {
-                say(format_args!("LLVM's OpenMP pass is off: {reason}"));
-            }
+        if program.definer(openmp::KERNEL_START).is_some() {
+            let mut modules = program.bitcode().filter(|(_, module)| !is_runtime(module));
+            let examined = modules.try_for_each(|(id, module)| precautions.examine(id, module));
+            precautions.hazard = examined.err();
         }
-        Ok(precautions)
+        precautions
+    }
+
+    fn examine(&mut self, id: ModuleId, module: &Module) -> Result<(), String> {
+        let name = module.name();
+        let functions = Bitcode::parse(module.bytes).and_then(|bitcode| bitcode.calls());
+        let functions = functions.map_err(|what| format!("{name} has {what}"))?;
+        let is_at_risk = |it: &Calls| it.has_indirect && !openmp::is_entry_point(it.caller);
+        if functions.iter().any(is_at_risk) {
+            return Err(format!("{name} calls through a pointer"));
+        }
+        let is_allocator = |name: &&[u8]| openmp::MOVABLE_ALLOCATORS.contains(name);
+        let allocates = |function: &&Calls| function.callees.iter().any(is_allocator);
+        let allocating = functions.iter().filter(allocates);
+        for mark in allocating.flat_map(|function| &function.tail_marks) {
+            let copy = self.rewritten.entry(id);
+            mark.clear(module.bytes, copy.or_insert_with(|| module.bytes.to_vec()));
+        }
+        Ok(())
+    }
+
+    pub fn explain(&self, context: Context) {
+        if let Some(hazard) = &self.hazard
+            && context.executor.session.settings.explains()
+        {
+            say(format_args!("LLVM's OpenMP pass is off: {hazard}"));
+        }
+    }
+
+    /// For LLVM.
+    pub fn options(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let unmark = "-force-remove-attribute=norecurse";
+        let disable = self.hazard.as_ref().map(|_| "-openmp-opt-disable");
+        disable
+            .into_iter()
+            .chain(self.has_regions.then_some(unmark))
     }
 
     /// `None` if the usual passes will do.
     pub fn pipeline(&self, usual: &str) -> Option<String> {
-        self.first_pass.map(|first| format!("{first},{usual}"))
+        self.has_regions.then(|| format!("forceattrs,{usual}"))
     }
 
     /// What the optimiser is to get for a module.
@@ -77,99 +81,11 @@ impl Precautions {
         let rewritten = self.rewritten.remove(&id);
         rewritten.map_or_else(|| module.contents(), Contents::from)
     }
-
-    /// Gives the reason, if that is not enough.
-    fn rewrite(&mut self, context: Context, tools: &TextTools) -> Result<Option<String>> {
-        let is_start = |symbol: &Symbol| symbol.name == openmp::KERNEL_START;
-        let mut modules: Vec<_> = context.program.bitcode().collect();
-        // The runtime's own calls through pointers are known to LLVM.
-        modules.retain(|(_, module)| !module.definitions().any(is_start));
-        let examine = |(_, module): &(ModuleId, &Module)| {
-            let convert = |name, tool, input: Contents| -> Result<_> {
-                let job = Job::new(name, tool, module.name())
-                    .args(["input", "-o", "output"])
-                    .input("input", input)
-                    .output("output", |_| true)
-                    .caching(Caching::Question);
-                Ok(context.executor.run(&job)?.into_output())
-            };
-            let text = convert("llvm-dis", &tools.llvm_dis, module.contents())?;
-            let mut rewritten = None;
-            if mentions(module, |name| openmp::MOVABLE_ALLOCATORS.contains(&name)) {
-                let mended = without_tail_marks(&text).into();
-                rewritten = Some(convert("llvm-as", &tools.llvm_as, mended)?);
-            }
-            Ok((calls_through_pointer(&text), rewritten))
-        };
-        let slots = &context.executor.session.slots;
-        let examined = slots.each(&modules, |(_, module)| module.bytes.len(), examine)?;
-        for ((id, module), (is_at_risk, rewritten)) in modules.into_iter().zip(examined) {
-            if is_at_risk {
-                return Ok(Some(format!("{} calls through a pointer", module.name())));
-            }
-            self.rewritten.extend(rewritten.map(|bytes| (id, bytes)));
-        }
-        Ok(None)
-    }
 }
 
-fn mentions(module: &Module, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
-    module.symbols.iter().any(|symbol| is_wanted(symbol.name))
-}
-
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split_inclusive(|byte| *byte == b'\n')
-}
-
-/// Only instructions are indented.
-fn is_instruction(line: &[u8]) -> bool {
-    line.starts_with(b"  ")
-}
-
-fn without_tail_marks(text: &[u8]) -> Vec<u8> {
-    const MARK: &[u8] = b" tail";
-    let mut mended = Vec::with_capacity(text.len());
-    for line in lines(text) {
-        match memmem::find(line, b" tail call ") {
-            Some(at) if is_instruction(line) && !line[..at].contains(&b'"') => {
-                mended.extend([&line[..at], &line[at + MARK.len()..]].concat())
-            }
-            _ => mended.extend(line),
-        }
-    }
-    mended
-}
-
-/// Only such a call has a parenthesis right after a local value's name.
-fn calls_through_pointer(text: &[u8]) -> bool {
-    let is_called = |rest: &[u8]| {
-        let is_of_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._-$".contains(byte);
-        rest.iter().find(|byte| !is_of_name(byte)) == Some(&b'(')
-    };
-    let mut instructions = lines(text).filter(|line| is_instruction(line));
-    instructions.any(|line| line.split(|byte| *byte == b'%').skip(1).any(is_called))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_instructions_lose_their_tail_marks() {
-        let text = |mark| {
-            format!(
-                "@s = constant [11 x i8] c\" tail call \"\n  %1 ={mark} call i32 @f()\n {mark} call void @g()\n  \
-                 musttail call void @h()\n  call void asm \" tail call \", \"\"()\n"
-            )
-        };
-        let mended = without_tail_marks(text(" tail").as_bytes());
-        assert_eq!(String::from_utf8(mended).unwrap(), text(""));
-    }
-
-    #[test]
-    fn types_are_not_taken_for_callees() {
-        let direct = "  %2 = call %struct.S (ptr, ...) @f(ptr byval(%\"class.(anonymous)\") %1)\n";
-        assert!(!calls_through_pointer(direct.as_bytes()));
-        assert!(calls_through_pointer(b"  %3 = call i32 %fn.addr(i32 %2)\n"));
-    }
+/// LLVM knows what the runtime's own calls through pointers lead to.
+fn is_runtime(module: &Module) -> bool {
+    let is_start = |symbol: &Symbol| symbol.name == openmp::KERNEL_START;
+    let is_kernel = |symbol: &Symbol| openmp::is_kernel_name(symbol.name);
+    module.definitions().any(is_start) && !module.definitions().any(is_kernel)
 }

@@ -51,10 +51,12 @@ pub fn is_declared_by(code: u64, operands: &[u64]) -> bool {
 }
 
 pub struct Global<'a> {
-    name: &'a [u8],
+    pub name: &'a [u8],
     pub kind: SymbolKind,
     pub is_shared_memory: bool,
-    has_body: bool,
+    pub has_body: bool,
+    /// The number of a function's type.
+    pub signature: Option<u64>,
     linkage: u64,
     visibility: u64,
     /// A variable's section, as a position among the module's section names.
@@ -76,6 +78,7 @@ impl<'a> Global<'a> {
             kind: SymbolKind::Function,
             is_shared_memory: false,
             has_body: true,
+            signature: None,
             linkage: 0,
             visibility: 0,
             section: None,
@@ -107,7 +110,7 @@ impl<'a> Global<'a> {
             (
                 FUNCTION,
                 [
-                    _type,
+                    signature,
                     convention,
                     is_prototype,
                     linkage,
@@ -121,6 +124,7 @@ impl<'a> Global<'a> {
                     global.kind = SymbolKind::Kernel;
                 }
                 global.has_body = *is_prototype == 0;
+                global.signature = Some(*signature);
                 (global.linkage, rest) = (*linkage, more);
             }
             (ALIAS | IFUNC, [_type, _, _target, linkage, more @ ..])

@@ -2,6 +2,7 @@
 
 mod annotations;
 mod attributes;
+mod calls;
 mod file;
 mod global;
 mod module;
@@ -9,6 +10,7 @@ mod sections;
 mod stream;
 mod symbol_table;
 
+pub use calls::Calls;
 pub use file::is_bitcode;
 pub use module::Description;
 pub use sections::SectionData;
@@ -100,6 +102,15 @@ impl<'a> Bitcode<'a> {
     /// Reads the first module's own records, which is slower than reading the symbol table.
     pub fn describe(&self) -> Parsed<Description<'a>> {
         module::describe(&self.file.modules[0], self.may_annotate_kernels())
+    }
+
+    /// What each function calls. This reads every instruction, and fails on one that is not known.
+    pub fn calls(&self) -> Parsed<Vec<Calls<'a>>> {
+        let mut all = Vec::new();
+        for module in &self.file.modules {
+            all.extend(calls::read(module)?);
+        }
+        Ok(all)
     }
 
     fn may_annotate_kernels(&self) -> bool {

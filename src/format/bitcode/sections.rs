@@ -7,9 +7,9 @@ use super::stream::{Block, BlockInfo, Entry, bytes};
 use crate::format::{Parsed, malformed};
 use foldhash::HashMap;
 
-const CONSTANTS_BLOCK: u64 = 11;
+pub const CONSTANTS_BLOCK: u64 = 11;
 
-const SET_TYPE: u64 = 1;
+pub const SET_TYPE: u64 = 1;
 const ZEROS: u64 = 2;
 const STRING: u64 = 8;
 const C_STRING: u64 = 9;

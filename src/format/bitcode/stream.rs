@@ -84,6 +84,20 @@ impl BlockInfo {
     }
 }
 
+/// One bit of a file.
+pub struct Bit<'a> {
+    byte: &'a u8,
+    shift: usize,
+}
+
+impl Bit<'_> {
+    /// Clears it in a `copy` of the `file` that it is in.
+    pub fn clear(&self, file: &[u8], copy: &mut [u8]) {
+        let at = std::ptr::from_ref(self.byte).addr() - file.as_ptr().addr();
+        copy[at] &= !(1 << self.shift);
+    }
+}
+
 /// A cursor in one block.
 #[derive(Clone)]
 pub struct Block<'a> {
@@ -91,6 +105,8 @@ pub struct Block<'a> {
     position: usize,
     id_width: u32,
     abbreviations: Vec<Vec<Operand>>,
+    /// Where the last record's operands start, unless it was abbreviated.
+    operands_start: Option<usize>,
     pub operands: Vec<u64>,
     pub blob: &'a [u8],
 }
@@ -102,6 +118,7 @@ impl<'a> Block<'a> {
             position: 0,
             id_width,
             abbreviations: Vec::new(),
+            operands_start: None,
             operands: Vec::new(),
             blob: &[],
         }
@@ -253,8 +270,10 @@ impl<'a> Block<'a> {
     fn read_record(&mut self, id: u64) -> Parsed<u64> {
         self.operands.clear();
         self.blob = &[];
+        self.operands_start = None;
         if id == UNABBREVIATED {
             let code = self.variable(DEFAULT_WIDTH)?;
+            self.operands_start = Some(self.position);
             return self
                 .read_array(Operand::Variable(DEFAULT_WIDTH))
                 .map(|()| code);
@@ -281,6 +300,20 @@ impl<'a> Block<'a> {
         }
         self.abbreviations = abbreviations;
         Ok(code)
+    }
+
+    /// The lowest bit of one of the last record's operands.
+    pub fn lowest_bit_of(&self, index: usize) -> Parsed<Bit<'a>> {
+        let mut cursor = Self::new(self.bytes, self.id_width);
+        cursor.position = self.operands_start.ok_or_else(damaged)?;
+        // Their count comes first.
+        for _ in 0..=index {
+            cursor.variable(DEFAULT_WIDTH)?;
+        }
+        Ok(Bit {
+            byte: cursor.rest().first().ok_or_else(damaged)?,
+            shift: cursor.position % 8,
+        })
     }
 
     pub fn operand(&self, index: usize) -> Parsed<u64> {

@@ -31,11 +31,7 @@ keeps_stores() {
 raw=(-flto -c lend.ll -Xclang -disable-llvm-passes -Wno-override-module -o lend.bc)
 target_cc "${raw[@]}"; target_cc -flto -c runtime.c
 keeps_stores
-static_llvm llvm-lto2 llvm-dis llvm-as; keeps_stores --llvm-path=static
-# With no way to change the bitcode, the array has to stay where it is.
-rm static/bin/llvm-as
-link lend.bc runtime.o --lto-emit-llvm --llvm-path=static --time; want_ok; want_named "OpenMP pass is off"
-llvm-dis out -o log; want_named __kmpc_alloc_shared 1511506129
+static_llvm llvm-lto2; keeps_stores --llvm-path=static
 
 # ld.lld writes this output itself.
 ARCH=gfx90a

@@ -28,7 +28,7 @@ __attribute__((noinline)) int __kmpc_target_init(void *environment, void *launch
 __attribute__((noinline)) void __kmpc_target_deinit(void) { state = 0; }
 EOF
 generic_kernels() { grep -cE '_kernel_environment"? = .*\{ i8 ., i8 ., i8 1,' log; }
-static_llvm llvm-lto2 llvm-dis llvm-as ld.lld
+static_llvm llvm-lto2 ld.lld
 for ARCH in sm_90 gfx90a; do
   clang -w -O2 -fopenmp --offload-arch=$ARCH --offload-device-only -nogpulib -foffload-lto -c -emit-llvm region.c -o region.bc
   if [ $ARCH = gfx90a ]; then amd_cc -flto -c runtime.c; else target_cc -flto -c runtime.c; fi
