@@ -31,7 +31,7 @@ pub struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    /// Each shard has some kernels with all that they can run. The first has the variables too.
+    /// Each shard has some kernels with all that they can run. One has the variables too.
     pub fn cut(&self) -> Vec<Shard> {
         if self.code.is_empty() {
             return Vec::new();
@@ -44,11 +44,16 @@ impl Cutter<'_> {
                 ..Shard::default()
             }];
         }
-        batches[0].extend(self.of_kind(ItemKind::Variable));
+        // Without a kernel that uses pointers, ptxas would give them other values.
+        let uses_pointers = |kernels: &Vec<EntityId>| self.reach(kernels, &targets).1;
+        let users: Vec<bool> = batches.iter().map(uses_pointers).collect();
+        let home = users.iter().position(|is_user| *is_user).unwrap_or(0);
+        batches[home].extend(self.of_kind(ItemKind::Variable));
+        let must_agree = users.iter().filter(|is_user| **is_user).count() > 1;
         let shard = |roots: &Vec<EntityId>| {
             let (entities, has_targets) = self.reach(roots, &targets);
             let mut prologue = Prologue::default();
-            if has_targets {
+            if has_targets && must_agree {
                 prologue = pointers::prologue(self.graph, &targets);
             }
             Shard { entities, prologue }
