@@ -247,12 +247,15 @@ impl<'a> Executor<'a> {
             }
             Contents::Mapped { bytes, .. } => directory.write(&input.name, bytes),
             Contents::Bytes(bytes) => directory.write(&input.name, bytes),
+            Contents::Parts(parts) => directory.write_parts(&input.name, parts),
+            Contents::Archive(members) => directory.write_archive(&input.name, members),
             Contents::Tool(tool) => directory.symlink(&input.name, &tool.path),
             Contents::Link(path) => directory.symlink(&input.name, path),
         };
         let size = |input: &super::job::Input| match &input.contents {
             Contents::Bytes(bytes) => bytes.len(),
-            Contents::Mapped { .. } | Contents::Tool(_) | Contents::Link(_) => 0,
+            Contents::Parts([first, second]) => first.len() + second.len(),
+            _ => 0,
         };
         let inputs = &job.command.inputs;
         let written = self

@@ -125,6 +125,9 @@ pub struct Input<'a> {
     pub contents: Contents<'a>,
 }
 
+/// The start and the rest of a file. Joining them would only cost time.
+pub type Parts<'a> = [&'a [u8]; 2];
+
 pub enum Contents<'a> {
     Bytes(Cow<'a, [u8]>),
     /// All or part of one of the link's inputs, whose digest is known.
@@ -133,6 +136,10 @@ pub enum Contents<'a> {
         digest: Digest,
         file: &'a File,
     },
+    /// With this or the next, the job stays on this machine.
+    Parts(Parts<'a>),
+    /// An archive of these members, each after its name.
+    Archive(Vec<(&'a str, Parts<'a>)>),
     /// A symbolic link to a library that the tool loads.
     Tool(&'a Tool),
     /// A symbolic link. What it leads to is in no key, so the job is not cached, and
@@ -145,6 +152,8 @@ impl Hash for Contents<'_> {
         match self {
             Self::Bytes(bytes) => bytes.hash(state),
             Self::Mapped { digest, .. } => digest.hash(state),
+            Self::Parts(parts) => parts.hash(state),
+            Self::Archive(members) => members.hash(state),
             Self::Tool(tool) => tool.hash(state),
             Self::Link(path) => path.hash(state),
         }

@@ -41,19 +41,26 @@ pub fn write(path: &Path, mode: u32, bytes: &[u8]) -> Result<()> {
 }
 
 /// Reserving the space first halves the time of a write on ext4, and spares a flush at the rename.
-pub fn fill(mut file: File, bytes: &[u8]) -> io::Result<()> {
+pub fn fill(mut file: File, parts: &[&[u8]]) -> io::Result<()> {
+    let size: usize = parts.iter().map(|part| part.len()).sum();
     // SAFETY: the descriptor is open, and a failure only means that nothing was reserved.
     unsafe {
         libc::fallocate(
             file.as_raw_fd(),
             libc::FALLOC_FL_KEEP_SIZE,
             0,
-            bytes.len() as libc::off_t,
+            size as libc::off_t,
         )
     };
-    crate::base::memory::prepare_to_read(bytes);
-    file.write_all(bytes)?;
-    // A network file system may report a full disk only now, and dropping a file ignores that.
+    for part in parts {
+        crate::base::memory::prepare_to_read(part);
+        file.write_all(part)?;
+    }
+    close(file)
+}
+
+/// A network file system may report a full disk only now, and dropping a file ignores that.
+pub fn close(file: File) -> io::Result<()> {
     // SAFETY: the descriptor is ours, and is not used again.
     match unsafe { libc::close(file.into_raw_fd()) } {
         0 => Ok(()),
@@ -67,7 +74,7 @@ fn directory_of(path: &Path) -> &Path {
 
 pub fn replace(path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
     let temporary = Temporary::file(directory_of(path), mode)?;
-    fill(temporary.handle.try_clone()?, bytes)?;
+    fill(temporary.handle.try_clone()?, &[bytes])?;
     temporary.rename_to(path)
 }
 

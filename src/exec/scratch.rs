@@ -1,8 +1,10 @@
 //! The temporary directory of one command. A link that the cache answers never makes it.
 
 use super::cleanup::Temporary;
+use super::job::Parts;
 use crate::base::error::{IoContext, Result};
 use std::fs;
+use std::io::{BufWriter, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -109,9 +111,29 @@ impl Directory {
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.write_parts(name, &[bytes])
+    }
+
+    pub fn write_parts(&self, name: &str, parts: &[&[u8]]) -> Result<()> {
         let file = fs::File::create(self.path.join(name));
-        let written = file.and_then(|file| super::output::fill(file, bytes));
+        let written = file.and_then(|file| super::output::fill(file, parts));
         written.cannot("write a temporary file in", self.parent())
+    }
+
+    pub fn write_archive(&self, name: &str, members: &[(&str, Parts)]) -> Result<()> {
+        const BUFFER_SIZE: usize = 128 << 10;
+        let write = || {
+            let file = fs::File::create(self.path.join(name))?;
+            let names = members.iter().map(|(name, _)| Vec::from(*name)).collect();
+            let mut archive =
+                ar::GnuBuilder::new(BufWriter::with_capacity(BUFFER_SIZE, file), names);
+            for (name, [start, rest]) in members {
+                let header = ar::Header::new(Vec::from(*name), (start.len() + rest.len()) as u64);
+                archive.append(&header, start.chain(*rest))?;
+            }
+            super::output::close(archive.into_inner()?.into_inner()?)
+        };
+        write().cannot("write a temporary file in", self.parent())
     }
 
     /// Gives an existing file the name that a tool needs, which may be in a subdirectory.

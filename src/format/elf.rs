@@ -68,7 +68,7 @@ pub fn object_start(machine: u16, sections: &[(&str, &[u8])], more: usize) -> Pa
         shstrtab_index: 1,
         ..Default::default()
     };
-    let mut file = Vec::with_capacity(2048);
+    let mut file = Vec::with_capacity(1024);
     encoder
         .file_header(&mut file, &header, &layout)
         .or_else(|error| malformed(error.to_string()))?;

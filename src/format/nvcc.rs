@@ -282,7 +282,9 @@ impl NamePattern<'_> {
             return rest.is_empty();
         };
         for next in parts {
-            let Some(at) = memchr::memmem::find(rest, part) else {
+            // A part is most of a name, so a searcher would take longer to build than this.
+            let mut starts = 0..=rest.len().saturating_sub(part.len());
+            let Some(at) = starts.find(|at| rest[*at..].starts_with(part)) else {
                 return false;
             };
             (rest, part) = (&rest[at + part.len()..], next);

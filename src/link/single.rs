@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use super::report;
-use super::validate::Validator;
+use super::validate::{Origin, Validator};
 use crate::backend::{self, Backend, Context, Linker, Outcome, Product, Remarks};
 use crate::base::digest::Key;
 use crate::base::error::{Diagnostic, Error, Result, say};
@@ -102,7 +102,8 @@ impl Attempt<'_> {
                 executor: self.executor,
                 name: &name,
             };
-            let product = match self.produce(context, &mut validator) {
+            let origin = Origin::new(context);
+            let product = match self.produce(&origin, &mut validator) {
                 Ok(Outcome::Needs(names)) => {
                     late_roots.extend(leaked(names));
                     late_roots.sort_unstable();
@@ -113,11 +114,12 @@ impl Attempt<'_> {
                 Err(error) => Err(error),
             };
             report::on_program(program, options)?;
-            return self.finish(context, product?, &mut validator);
+            return self.finish(origin, product?, &mut validator);
         }
     }
 
-    fn produce(&self, context: Context, validator: &mut Validator) -> Result<Outcome> {
+    fn produce(&self, origin: &Origin, validator: &mut Validator) -> Result<Outcome> {
+        let context = origin.context;
         Error::unless_empty(context.program.problems.clone())?;
         let linker = timeline::time("find tools", || self.backend.linker(context, &self.paths))?;
         if self.executor.is_dry_run() {
@@ -135,7 +137,7 @@ impl Attempt<'_> {
             return Ok(outcome);
         }
         validator.warm_up();
-        let outcome = linker.link(context);
+        let outcome = origin.prepare_during(self.backend, || linker.link(context));
         // A changed input explains any failure, and must not leave a result under its old key.
         self.link.files.check_unchanged()?;
         let outcome = outcome?;
@@ -154,10 +156,11 @@ impl Attempt<'_> {
 
     fn finish(
         &self,
-        context: Context,
+        origin: Origin,
         product: Product,
         validator: &mut Validator,
     ) -> Result<Linked> {
+        let context = origin.context;
         let (program, options) = (context.program, self.link.options);
         if options.run.dry_run {
             report::dry_run(program);
@@ -170,7 +173,7 @@ impl Attempt<'_> {
         remarks
             .advice
             .splice(0..0, program.warnings.iter().cloned());
-        validator.check(context.name, &product.image, Some(context))?;
+        validator.check(context.name, &product.image, Some(origin))?;
         report::map(program, options, &product.image)?;
         Ok(Linked { product, remarks })
     }

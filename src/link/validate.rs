@@ -2,12 +2,43 @@
 
 use super::contested;
 use super::options::{Options, Validation};
-use crate::backend::{self, Backend, Context, Image, Loader, Refusal};
+use crate::backend::{self, Backend, Context, Image, Loader, Refusal, Requirement};
 use crate::base::error::{Diagnostic, Error, Result, fail};
 use crate::base::target::Target;
 use crate::base::timeline;
 use crate::exec::Executor;
 use crate::format::demangle;
+use std::sync::OnceLock;
+
+/// The link that made an image.
+pub struct Origin<'a> {
+    pub context: Context<'a>,
+    requirements: OnceLock<Result<Vec<Requirement<'a>>>>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let requirements = OnceLock::new();
+        Self {
+            context,
+            requirements,
+        }
+    }
+
+    /// Works out what the image must have while `link` runs, if a thread can be had.
+    pub fn prepare_during<T>(&self, backend: &dyn Backend, link: impl FnOnce() -> T) -> T {
+        let prepare = || self.requirements.set(backend.requirements(self.context));
+        std::thread::scope(|scope| {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, prepare);
+            link()
+        })
+    }
+
+    fn requirements(self, backend: &dyn Backend) -> Result<Vec<Requirement<'a>>> {
+        let prepared = self.requirements.into_inner();
+        prepared.unwrap_or_else(|| backend.requirements(self.context))
+    }
+}
 
 pub struct Validator<'a> {
     backend: Box<dyn Backend>,
@@ -48,12 +79,12 @@ impl<'a> Validator<'a> {
         }
     }
 
-    /// `link` is the one that made the image, if that is known. Returns the GPU that loaded it.
+    /// Returns the GPU that loaded it.
     pub fn check(
         &mut self,
         name: &str,
         bytes: &[u8],
-        link: Option<Context>,
+        origin: Option<Origin>,
     ) -> Result<Option<String>> {
         let (validation, settings) = (self.options.validation, &self.options.backend);
         if validation == Validation::None || !settings.makes_image() {
@@ -66,7 +97,7 @@ impl<'a> Validator<'a> {
                     bytes,
                     settings,
                 },
-                link,
+                origin,
             )
         })?;
         let Some(loader) = &mut self.loader else {
@@ -86,15 +117,16 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn check_statically(&self, image: Image, link: Option<Context>) -> Result<()> {
+    fn check_statically(&self, image: Image, origin: Option<Origin>) -> Result<()> {
         let findings = self
             .backend
             .check(image, &self.options.tools, self.executor)?;
         let mut problems = findings.problems;
-        let Some(link) = link else {
+        let Some(origin) = origin else {
             return Error::unless_empty(problems);
         };
-        for required in self.backend.requirements(link)? {
+        let link = origin.context;
+        for required in origin.requirements(&*self.backend)? {
             let (name, kind, source) = (required.name, required.kind, required.source);
             // Shared memory exists only while a kernel that uses it runs.
             if findings.defined.contains(&(name, kind)) || source.is_shared_memory(name) {

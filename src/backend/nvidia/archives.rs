@@ -1,40 +1,31 @@
 //! Gives nvlink many small nvcc objects as archives, which are far quicker to write and to read.
 
 use super::pieces::Piece;
-use crate::exec::job::Contents;
-use std::io;
+use crate::exec::job::{Contents, Parts};
 
 const FEWEST_MEMBERS: usize = 16;
 const LARGEST_MEMBER: usize = 64 << 10;
 const PREFIX: &str = "offload_archive_";
 
 /// nvlink's inputs in order, each with its name.
-pub fn files(pieces: &[Piece]) -> io::Result<Vec<(String, Contents<'_>)>> {
+pub fn files(pieces: &[Piece]) -> Vec<(String, Contents<'_>)> {
     let mut files = Vec::new();
     for run in pieces.chunk_by(|one, other| member(one).is_some() && member(other).is_some()) {
         if run.len() < FEWEST_MEMBERS {
             files.extend(run.iter().map(|it| (it.file_name.clone(), it.contents())));
         } else {
-            files.push((format!("{PREFIX}{}.a", files.len()), archive(run)?.into()));
+            let archive = Contents::Archive(run.iter().filter_map(member).collect());
+            files.push((format!("{PREFIX}{}.a", files.len()), archive));
         }
     }
-    Ok(files)
+    files
 }
 
 /// nvlink ignores a raw cubin in an archive, and does not say if a member has no code for the target.
-fn member(piece: &Piece) -> Option<&[u8]> {
-    let carrier = piece.carrier().filter(|_| !piece.code.is_empty());
-    carrier.filter(|object| object.len() <= LARGEST_MEMBER)
-}
-
-fn archive(pieces: &[Piece]) -> io::Result<Vec<u8>> {
-    let name = |piece: &Piece| piece.file_name.clone().into_bytes();
-    let mut builder = ar::GnuBuilder::new(Vec::new(), pieces.iter().map(name).collect());
-    for piece in pieces {
-        let object = member(piece).unwrap_or_default();
-        builder.append(&ar::Header::new(name(piece), object.len() as u64), object)?;
-    }
-    builder.into_inner()
+fn member(piece: &Piece) -> Option<(&str, Parts<'_>)> {
+    let [start, rest] = piece.carrier()?;
+    let suits = !piece.code.is_empty() && start.len() + rest.len() <= LARGEST_MEMBER;
+    suits.then_some((&piece.file_name, [start, rest]))
 }
 
 /// nvlink calls a member `ARCHIVE:MEMBER`. This leaves the member.

@@ -199,7 +199,8 @@ impl Linker for CubinLinker {
             return Ok(Outcome::Needs(all.late_symbols));
         }
         pieces::name(context.program, &mut all.pieces);
-        let mut product = self.link_pieces(context, &all.pieces)?;
+        // Freeing them would only cost time.
+        let mut product = self.link_pieces(context, all.pieces.leak())?;
         product.messages.insert_str(0, &all.messages);
         if context.executor.is_dry_run() || !context.settings.makes_image() {
             return Ok(Outcome::Linked(product));
@@ -340,7 +341,7 @@ impl CubinLinker {
         if !context.executor.is_dry_run() {
             let carry = |cubin: Piece| {
                 let entry = fatbin::with_payload(fatbin::entries(&packed)?, &cubin.code)?;
-                Piece::registered(id, nvcc, &entry, cubin.code)
+                Piece::registered(id, nvcc, entry.into(), cubin.code)
             };
             let carried: Result<_, _> = cubins.into_iter().map(carry).collect();
             output.pieces = carried.in_file(module.name())?;

@@ -5,7 +5,7 @@ use super::pieces::Piece;
 use super::{archives, nvlink_errors, registration};
 use crate::backend::{Context, Product};
 use crate::base::digest::Key;
-use crate::base::error::{Diagnostic, Result, fail};
+use crate::base::error::{Diagnostic, Result};
 use crate::base::ids::ModuleId;
 use crate::base::target::Sm;
 use crate::exec::job::{Argument, Caching, Contents};
@@ -196,7 +196,7 @@ impl Nvlink {
         if compiled.modules.is_empty() {
             self.check_bare_lto_ir(program)?;
         }
-        let files = archives::files(pieces).or_else(fail)?;
+        let files = archives::files(pieces);
         let mut job = self.job(context, files);
         if let Some(text) = compiled.selection {
             job = job

@@ -3,9 +3,8 @@
 use crate::backend::messages;
 use crate::base::error::{InputContext, Result, fail};
 use crate::base::ids::ModuleId;
-use crate::base::memory;
 use crate::base::target::Sm;
-use crate::exec::job::Contents;
+use crate::exec::job::{Contents, Parts};
 use crate::format::nvcc::NvccModule;
 use crate::format::{Format, Parsed, Rebinding, cubin, fatbin};
 use crate::load::Module;
@@ -35,7 +34,10 @@ enum FileContents {
     /// The code, which an input file holds and nothing else.
     Original(&'static std::path::Path),
     /// An object that carries the code. nvlink registers only what it sees as a host object.
-    Carrier(Vec<u8>),
+    Carrier {
+        start: Vec<u8>,
+        entries: Cow<'static, [u8]>,
+    },
 }
 
 impl Piece {
@@ -68,14 +70,15 @@ impl Piece {
         let name = module.name();
         if let (Some(nvcc), Some(build)) = (module.nvcc(), module.build()) {
             if module.format != Format::Cubin || !module.fits() {
-                return Self::registered(id, nvcc, nvcc.entries, Cow::default()).in_file(name);
+                return Self::registered(id, nvcc, nvcc.entries.into(), Cow::default())
+                    .in_file(name);
             }
             let code = rebound(module.bytes.into(), rebindings).in_file(name)?;
             let mut entry = build.entry_for(sm).in_file(name)?;
             if let Cow::Owned(code) = &code {
                 entry = fatbin::with_payload(&entry, code).in_file(name)?.into();
             }
-            return Self::registered(id, nvcc, &entry, code).in_file(name);
+            return Self::registered(id, nvcc, entry, code).in_file(name);
         }
         let (suffix, code) = match (module.format, &module.container) {
             (Format::Cubin, _) => (
@@ -105,20 +108,20 @@ impl Piece {
     pub fn registered(
         id: ModuleId,
         nvcc: &NvccModule,
-        entries: &[u8],
+        entries: Cow<'static, [u8]>,
         code: Cow<'static, [u8]>,
     ) -> Parsed<Self> {
-        let carrier = memory::join(&[&nvcc.host.carrier_start(entries.len())?, entries]);
+        let start = nvcc.host.carrier_start(entries.len())?;
         Ok(Self {
-            file: FileContents::Carrier(carrier),
+            file: FileContents::Carrier { start, entries },
             ..Self::new("o", code, &[id])
         })
     }
 
     /// The object that holds it, if it is to be registered.
-    pub fn carrier(&self) -> Option<&[u8]> {
+    pub fn carrier(&self) -> Option<Parts<'_>> {
         match &self.file {
-            FileContents::Carrier(object) => Some(object),
+            FileContents::Carrier { start, entries } => Some([start, entries]),
             FileContents::Code | FileContents::Original(_) => None,
         }
     }
@@ -127,7 +130,7 @@ impl Piece {
         match &self.file {
             FileContents::Code => self.code[..].into(),
             FileContents::Original(path) => Contents::Link(path.into()),
-            FileContents::Carrier(object) => object[..].into(),
+            FileContents::Carrier { start, entries } => Contents::Parts([start, entries]),
         }
     }
 }

@@ -33,9 +33,8 @@ pub fn of_host_objects<'a>(
     let mut listed = HashSet::default();
     ids.retain(|id| listed.insert(id.clone()));
     let head = format!("#define NUM_PRELINKED_OBJECTS {}\n", ids.len());
-    ids.iter()
-        .fold(head, |text, id| format!("{text}{LINE_START}{id})\n"))
-        .into_bytes()
+    let lines = ids.iter().map(|id| format!("{LINE_START}{id})\n"));
+    String::from_iter([head].into_iter().chain(lines)).into_bytes()
 }
 
 /// nvcc links each architecture with the same file. If an earlier one needed the device runtime

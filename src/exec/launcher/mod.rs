@@ -69,6 +69,7 @@ fn is_worth_sending(job: &Job) -> bool {
             Contents::Bytes(bytes) => size += size_as_text(bytes),
             Contents::Mapped { bytes, .. } => size += size_as_text(bytes),
             Contents::Tool(_) => {}
+            Contents::Parts(_) | Contents::Archive(_) => return false,
             // Nothing would tell whether it leads to the same there.
             Contents::Link(_) => return false,
         }

@@ -55,7 +55,7 @@ impl<'a> Order<'a> {
                 Contents::Bytes(bytes) => (bytes, None),
                 Contents::Mapped { bytes, .. } => (bytes, None),
                 Contents::Tool(tool) => (b"", Some(tool)),
-                Contents::Link(_) => continue,
+                Contents::Parts(_) | Contents::Archive(_) | Contents::Link(_) => continue,
             };
             let number = tool.map(|_| order.tools.len());
             order.tools.extend(tool.map(|tool| named(tool)));
