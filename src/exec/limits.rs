@@ -18,6 +18,10 @@ fn number_after(file: &Path, label: &str) -> Option<u64> {
     rest.split_whitespace().next()?.parse().ok()
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Three quarters of what the machine and each cgroup that we are in have to spare.
 pub fn free_memory() -> u64 {
     let machine = number_after("/proc/meminfo".as_ref(), "MemAvailable:");

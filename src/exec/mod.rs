@@ -19,6 +19,7 @@ pub mod tools;
 pub use executor::{Completed, Executor, Failed};
 pub use files::{File, Files};
 pub use job::Job;
+pub use limits::cores;
 pub use process::{Finished, Invocation, die_with_parent, shell_quote};
 pub use scratch::{Directory, Scratch};
 pub use session::{Session, Settings};

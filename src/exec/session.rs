@@ -52,8 +52,7 @@ impl Session {
     /// Saved temporaries go beside `output`.
     pub fn new(settings: &Settings, output: &Path) -> Self {
         let keep_in = settings.save_temps.then(|| with_suffix(output, ".temps"));
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let jobs = limits::affordable_jobs(settings.jobs.unwrap_or_else(cores));
+        let jobs = limits::affordable_jobs(settings.jobs.unwrap_or_else(limits::cores));
         let (mut cluster, mut remote_jobs) = (None, 0);
         if settings
             .launcher

@@ -120,6 +120,11 @@ impl Module {
         self.entry.name
     }
 
+    /// The options for code generation that nvcc stored beside its PTX or LTO-IR.
+    pub fn recorded_options(&self) -> &'static [u8] {
+        self.build().map_or(b"", |build| build.options)
+    }
+
     pub fn build(&self) -> Option<&Build<'static>> {
         self.container
             .as_ref()

@@ -3,7 +3,7 @@
 use crate::base::graph::reachable;
 use crate::base::ids::{GlobalId, ModuleId, NodeId};
 use crate::load::summary::{Global, Summary, Usage};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// What stays in the image beyond what each module retains.
 #[derive(Clone, Copy)]
@@ -91,6 +91,14 @@ impl<'a> Graph<'a> {
     pub fn is_live(&self, module: ModuleId, name: &[u8]) -> bool {
         let node = self.definition(name).map(|node| &self.nodes[node]);
         node.is_some_and(|node| node.module == module && node.is_live)
+    }
+
+    /// What live code does more to than load from: its address goes somewhere, or it may be written.
+    pub fn exposed(&self) -> HashSet<NodeId> {
+        let live = self.nodes.iter().filter(|node| node.is_live);
+        let edges = live.flat_map(|node| &node.edges);
+        let exposing = edges.filter(|(_, usage)| *usage != Usage::Load);
+        exposing.map(|(target, _)| *target).collect()
     }
 
     pub fn is_wanted(&self, name: &[u8]) -> bool {

@@ -35,10 +35,7 @@ impl Compiler<'_> {
         settings.level = rules::level(lto);
         // ld.lld generates code at level 2 or above.
         settings.codegen_level = lto.codegen_level.unwrap_or(settings.level.max(2));
-        let fixed = self.id.fixed_features();
-        settings
-            .features
-            .extend(fixed.map(|(name, sign)| format!("{sign}{name}")));
+        settings.features.extend(self.id.llvm_features());
         settings
             .arguments
             .retain(|word| option_name(word) != INTERNALIZE);

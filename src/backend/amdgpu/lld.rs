@@ -62,11 +62,7 @@ impl Lld {
         if !settings.relocatable && !settings.allow_undefined {
             words.push("--no-undefined".into());
         }
-        let features = self
-            .id
-            .fixed_features()
-            .map(|(name, sign)| format!("{sign}{name}"));
-        let features = features.collect::<Vec<_>>().join(",");
+        let features = Vec::from_iter(self.id.llvm_features()).join(",");
         if !features.is_empty() {
             words.push(format!("-plugin-opt=-mattr={features}").into());
         }

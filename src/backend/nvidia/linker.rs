@@ -301,7 +301,7 @@ impl CubinLinker {
         } else {
             None
         };
-        let recorded = module.build().map_or(&b""[..], |build| build.options);
+        let recorded = module.recorded_options();
         Ptxas {
             toolkit: &self.nvlink.toolkit,
             options: ptxas::Options::new(self.sm, context.settings, level, recorded),

@@ -106,7 +106,7 @@ impl TargetId {
     }
 
     /// The features that are fixed, each with its sign.
-    pub fn fixed_features(&self) -> impl Iterator<Item = (&'static str, char)> {
+    fn fixed_features(&self) -> impl Iterator<Item = (&'static str, char)> {
         [("sramecc", self.sramecc), ("xnack", self.xnack)]
             .into_iter()
             .filter_map(|(name, value)| match value {
@@ -114,6 +114,12 @@ impl TargetId {
                 Feature::Off => Some((name, '-')),
                 Feature::On => Some((name, '+')),
             })
+    }
+
+    /// The same as LLVM's `-mattr` has them, such as `+xnack`.
+    pub fn llvm_features(&self) -> impl Iterator<Item = String> {
+        let fixed = self.fixed_features();
+        fixed.map(|(name, sign)| format!("{sign}{name}"))
     }
 
     fn features_agree(&self, code: &Self) -> bool {

@@ -6,7 +6,7 @@
 use crate::base::error::{Diagnostic, IoContext, Result};
 use crate::exec::tools::ToolPaths;
 use crate::exec::tools::llvm::Llvm;
-use crate::exec::{Invocation, die_with_parent};
+use crate::exec::{Invocation, cores, die_with_parent};
 use crate::front::cli::CommandLine;
 use jobserver::Client;
 use std::collections::BTreeSet;
@@ -34,7 +34,6 @@ pub fn pass_to_linker_wrapper(program: &Path, arguments: &[OsString]) -> Result<
     }
 
     // Each link counts on one token of its own, which is held for it here. It asks for the others.
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let jobs = CommandLine::new(program, &[])?
         .parse()?
         .run

@@ -6,7 +6,6 @@ use crate::base::graph::batch;
 use crate::base::ids::NodeId;
 use crate::format::llvm_ir::Form;
 use crate::format::{SymbolKind, openmp};
-use crate::load::summary::Usage;
 use crate::resolve::Graph;
 use foldhash::{HashMap, HashSet};
 
@@ -59,19 +58,6 @@ pub fn dispensable_variable(graph: &Graph) -> Option<NodeId> {
     live_bitcode(openmp::KERNEL_START).and(live_bitcode(openmp::RPC_CLIENT))
 }
 
-/// The variables whose address goes somewhere, or that may be written.
-fn exposed_variables(graph: &Graph) -> HashSet<NodeId> {
-    let edges = graph
-        .nodes
-        .iter()
-        .filter(|node| node.is_live)
-        .flat_map(|node| &node.edges);
-    edges
-        .filter(|(_, usage)| *usage != Usage::Load)
-        .map(|(target, _)| *target)
-        .collect()
-}
-
 /// The roots, and what any variable's initialiser names.
 fn needed_by_data(graph: &Graph) -> HashSet<NodeId> {
     let mut needed = HashSet::default();
@@ -88,7 +74,7 @@ fn needed_by_data(graph: &Graph) -> HashSet<NodeId> {
 
 /// Gives every root and every variable that cannot be copied a home, in a new group if need be.
 fn place(graph: &Graph, groups: &mut Vec<Group>, cut: &HashSet<NodeId>) -> Homes {
-    let exposed = exposed_variables(graph);
+    let exposed = graph.exposed();
     let needs_home = |id: &NodeId| {
         let (node, traits) = (&graph.nodes[*id], &graph.nodes[*id].global.traits);
         if !node.is_bitcode || !node.global.is_defined || node.global.kind != SymbolKind::Variable {

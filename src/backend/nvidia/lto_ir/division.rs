@@ -5,12 +5,11 @@
 //! pins that variable.
 
 use super::names::{is_literal, is_registered, is_vtable};
-use super::{options, survey};
+use super::survey;
 use crate::backend::Context;
 use crate::base::graph::reachable;
 use crate::base::ids::{ModuleId, NodeId};
 use crate::format::{SymbolKind, demangle};
-use crate::load::summary::Usage;
 use crate::plan::slices::{self, Grain, Slice, Undivided};
 use crate::resolve::{Graph, Node, Program};
 use foldhash::{HashMap, HashSet};
@@ -109,10 +108,7 @@ fn variables(
     program: &Program,
     graph: &Graph<'static>,
 ) -> Result<HashMap<&'static [u8], Variable>, Undivided> {
-    let edges = graph.nodes.iter().filter(|node| node.is_live);
-    let edges = edges.flat_map(|node| &node.edges);
-    let exposing = edges.filter(|(_, usage)| *usage != Usage::Load);
-    let exposed: HashSet<NodeId> = exposing.map(|(target, _)| *target).collect();
+    let exposed = graph.exposed();
     let mut variables = HashMap::default();
     let mut names = HashSet::default();
     for (id, node) in NodeId::each(&graph.nodes) {
@@ -209,8 +205,8 @@ impl<'a> Planner<'a> {
             }
         }
         let mut examples: Vec<_> = program.chosen().filter(|(_, it)| it.is_opaque()).collect();
-        examples.sort_by_key(|(_, module)| (options::recorded(module), module.bytes.len()));
-        examples.dedup_by_key(|(_, module)| options::recorded(module));
+        examples.sort_by_key(|(_, module)| (module.recorded_options(), module.bytes.len()));
+        examples.dedup_by_key(|(_, module)| module.recorded_options());
         Self {
             program,
             graph,
@@ -241,7 +237,7 @@ impl<'a> Planner<'a> {
 
     /// nvlink merges the options of all its inputs, or refuses them. So each run has to see them all.
     fn with_all_options(&self, mut modules: Vec<ModuleId>) -> Vec<ModuleId> {
-        let recorded = |id: &ModuleId| options::recorded(self.program.module(*id));
+        let recorded = |id: &ModuleId| self.program.module(*id).recorded_options();
         let present: HashSet<&[u8]> = modules.iter().map(recorded).collect();
         let missing = self.examples.iter();
         modules.extend(missing.filter(|example| !present.contains(recorded(example))));

@@ -94,13 +94,10 @@ impl Options {
     }
 }
 
-/// The options for code generation that nvcc stored beside a module's LTO-IR.
-pub fn recorded(module: &Module) -> &'static [u8] {
-    module.build().map_or(b"", |build| build.options)
-}
-
 fn recorded_limit(module: &Module) -> Option<&'static str> {
-    let mut words = std::str::from_utf8(recorded(module)).ok()?.split(' ');
+    let mut words = std::str::from_utf8(module.recorded_options())
+        .ok()?
+        .split(' ');
     words.find(|word| *word == "-maxreg")?;
     words.next()
 }
