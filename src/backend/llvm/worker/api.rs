@@ -139,6 +139,8 @@ functions! {
     GetModuleContext(Ref) -> Ref;
     Int8TypeInContext(Ref) -> Ref;
     ArrayType2(Ref, u64) -> Ref;
+    VectorType(Ref, c_uint) -> Ref;
+    GetElementType(Ref) -> Ref;
     GetPoison(Ref) -> Ref;
     VoidTypeInContext(Ref) -> Ref;
     FunctionType(Ref, *mut Ref, c_uint, Bool) -> Ref;

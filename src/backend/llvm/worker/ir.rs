@@ -330,10 +330,26 @@ impl IrModule {
         Value(declaration)
     }
 
-    /// Gives a nameless and uninitialised array, with the variable's linkage, alignment and metadata.
+    fn byte(self) -> Ref {
+        llvm!(Int8TypeInContext(llvm!(GetModuleContext(self.0))))
+    }
+
+    pub fn is_array_of_bytes(self, variable: Value) -> bool {
+        const ARRAY_TYPE: i32 = 11;
+        let kind = llvm!(GlobalGetValueType(variable.0));
+        llvm!(GetTypeKind(kind)) == ARRAY_TYPE && llvm!(GetElementType(kind)) == self.byte()
+    }
+
     pub fn replace_with_bytes(self, variable: Value, size: u64) -> Value {
-        let byte = llvm!(Int8TypeInContext(llvm!(GetModuleContext(self.0))));
-        let kind = llvm!(ArrayType2(byte, size));
+        self.replace(variable, llvm!(ArrayType2(self.byte(), size)))
+    }
+
+    pub fn replace_with_vector(self, variable: Value, size: u64) -> Value {
+        self.replace(variable, llvm!(VectorType(self.byte(), size as u32)))
+    }
+
+    /// Gives a nameless and uninitialised variable, with the other's linkage, alignment and metadata.
+    fn replace(self, variable: Value, kind: Ref) -> Value {
         let space = variable.address_space();
         let bytes = Value(llvm!(AddGlobalInAddressSpace(
             self.0,

@@ -209,8 +209,13 @@ impl Worker<'_> {
             nvptx::forget_initial_values(module);
         }
         openmp::mend(module);
+        let mut arrays = nvptx::SharedArrays::default();
+        if settings.isa == Isa::Nvptx && matches!(self.request.task, Task::Slice { .. }) {
+            arrays = nvptx::SharedArrays::disguise(module);
+        }
         let pipeline = format!("verify,{}", settings.pipeline());
         machine.run_passes(module, &pipeline, settings.debug_pass_manager)?;
+        arrays.restore(module);
         openmp::remove_guards(module);
         Ok(machine)
     }

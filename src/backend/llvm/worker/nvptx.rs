@@ -5,8 +5,9 @@ use super::value::{Linkage, Value};
 use crate::backend::llvm::Settings;
 use crate::backend::llvm::extract::assembly_name;
 use crate::backend::nvidia::ptx::FORWARD_SUFFIX;
-use crate::format::SHARED_LOCAL_MARK;
-use foldhash::HashSet;
+use crate::format::{SHARED_LOCAL_MARK, openmp};
+use foldhash::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 /// Intrinsics that have no instruction, and that libm has under the same name.
 const MATH_FUNCTIONS: [&str; 17] = [
@@ -123,6 +124,45 @@ pub fn expose_aliased_functions(module: IrModule, id: &str) {
     for (number, target) in visible.flat_map(Value::mentioned_globals).enumerate() {
         if target.is_local() && !target.is_variable() {
             make_visible(target, &format!("{id}$alias{number}"));
+        }
+    }
+}
+
+/// Small arrays that OpenMP has moved to shared memory, each with its name and size.
+///
+/// The runtime folds so early in a slice that LLVM would split these into scalars, which it does not
+/// in the whole program. They then lose their wide accesses, and each costs an address. So they go
+/// through the optimiser as vectors, which it leaves whole.
+#[derive(Default)]
+pub struct SharedArrays(HashMap<Vec<u8>, u64>);
+
+impl SharedArrays {
+    /// LLVM makes at most 16 scalars of one.
+    const SIZES: RangeInclusive<u64> = 9..=256;
+
+    pub fn disguise(module: IrModule) -> Self {
+        let mut functions = module.functions();
+        if !functions.any(|function| function.name() == openmp::KERNEL_START) {
+            return Self::default();
+        }
+        let mut arrays = HashMap::default();
+        for variable in module.variables().collect::<Vec<_>>() {
+            let (name, size) = (variable.name(), module.size_of(variable));
+            let is_small = module.is_array_of_bytes(variable) && Self::SIZES.contains(&size);
+            if is_small && variable.is_local_shared() && !name.is_empty() {
+                module.replace_with_vector(variable, size).rename(&name);
+                arrays.insert(name, size);
+            }
+        }
+        Self(arrays)
+    }
+
+    pub fn restore(self, module: IrModule) {
+        for variable in module.variables().collect::<Vec<_>>() {
+            let name = variable.name();
+            if let Some(size) = self.0.get(&name) {
+                module.replace_with_bytes(variable, *size).rename(&name);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::ir::IrModule;
 use super::machine::Machine;
-use super::value::{Linkage, Value};
+use super::value::{Linkage, SHARED_SPACE, Value};
 use crate::base::error::Result;
 use crate::base::graph::{DisjointSets, reachable};
 use foldhash::{HashMap, HashSet};
@@ -14,7 +14,6 @@ use foldhash::{HashMap, HashSet};
 const PART_SIZE: usize = 8_000;
 /// Only the first part prints the value of a variable of more bytes than this.
 const LARGE_VARIABLE: u64 = 4 << 10;
-const SHARED_SPACE: u32 = 3;
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Partition {
@@ -22,10 +21,6 @@ pub struct Partition {
     functions: Vec<usize>,
     is_first: bool,
     pub instructions: usize,
-}
-
-fn is_local_shared(variable: &Value) -> bool {
-    variable.is_local() && variable.address_space() == SHARED_SPACE
 }
 
 /// The functions and variables that use a variable, through any constants.
@@ -98,7 +93,7 @@ pub fn plan(module: IrModule, most_parts: usize) -> Vec<Partition> {
 /// A shared variable that one function uses is declared inside it, so its users stay together.
 fn inseparable_sets(module: IrModule, positions: &HashMap<Value, usize>) -> Vec<Vec<usize>> {
     let mut sets = DisjointSets::new(positions.len());
-    for variable in module.variables().filter(is_local_shared) {
+    for variable in module.variables().filter(|it| it.is_local_shared()) {
         let users: Vec<usize> = users_of(variable)
             .filter_map(|user| positions.get(&user).copied())
             .collect();
@@ -165,7 +160,7 @@ impl Partition {
         // Inline assembly may name a variable that nothing else does.
         let used = module.marked_used();
         let is_another_parts = |variable: &Value| {
-            is_local_shared(variable)
+            variable.is_local_shared()
                 && !used.contains(variable)
                 && users_of(*variable).all(Value::is_reserved)
         };

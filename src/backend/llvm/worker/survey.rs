@@ -3,14 +3,12 @@
 
 use super::function::{Attributes, Callee};
 use super::ir::IrModule;
-use super::value::{Linkage, Value};
+use super::value::{Linkage, SHARED_SPACE, Value};
 use crate::base::graph::reachable;
 use crate::format::SHARED_LOCAL_MARK;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-
-const LDS_SPACE: u32 = 3;
 
 /// An optimised slice, as far as LDS and calls go.
 #[derive(Default, Serialize, Deserialize)]
@@ -57,7 +55,7 @@ pub(super) fn name_of(global: Value) -> String {
 
 pub(super) fn lds_variables(module: IrModule) -> impl Iterator<Item = Value> {
     let variables = module.variables();
-    variables.filter(|variable| variable.address_space() == LDS_SPACE)
+    variables.filter(|variable| variable.address_space() == SHARED_SPACE)
 }
 
 /// Takes away what does not hold for a part of a program, and adds what LLVM finds only in a whole.

@@ -4,6 +4,8 @@ use super::api::{Ref, llvm};
 use super::ir::{c_string, chain};
 use std::ptr::null_mut;
 
+pub const SHARED_SPACE: u32 = 3;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Linkage(i32);
 
@@ -89,6 +91,11 @@ impl Value {
 
     pub fn is_local(self) -> bool {
         matches!(self.linkage(), Linkage::INTERNAL | Linkage::PRIVATE)
+    }
+
+    /// Whether it is a local variable in shared memory.
+    pub fn is_local_shared(self) -> bool {
+        self.is_local() && self.address_space() == SHARED_SPACE
     }
 
     pub fn is_defined(self) -> bool {
