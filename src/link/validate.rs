@@ -8,6 +8,7 @@ use crate::base::target::Target;
 use crate::base::timeline;
 use crate::exec::Executor;
 use crate::format::demangle;
+use foldhash::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 /// The link that made an image.
@@ -126,10 +127,19 @@ impl<'a> Validator<'a> {
             return Error::unless_empty(problems);
         };
         let link = origin.context;
+        let mut shared = HashMap::default();
         for required in origin.requirements(&*self.backend)? {
             let (name, kind, source) = (required.name, required.kind, required.source);
+            if findings.defined.contains(&(name, kind)) {
+                continue;
+            }
             // Shared memory exists only while a kernel that uses it runs.
-            if findings.defined.contains(&(name, kind)) || source.is_shared_memory(name) {
+            let read = || HashSet::from_iter(source.shared_variables());
+            if shared
+                .entry(source.bytes.as_ptr())
+                .or_insert_with(read)
+                .contains(name)
+            {
                 continue;
             }
             let problem = format!("{} lacks {} {}", image.name, kind.name(), demangle(name));

@@ -294,28 +294,26 @@ impl Module {
             .collect())
     }
 
-    /// Whether one of its variables is in shared memory. This reads the module again.
-    pub fn is_shared_memory(&self, name: &[u8]) -> bool {
+    /// Its variables in shared memory, and in PTX its handles. This reads the module again.
+    pub fn shared_variables(&self) -> Vec<&'static [u8]> {
         let in_cubin = || {
-            let graph = Cubin::parse(self.bytes)
-                .and_then(|cubin| cubin.graph())
-                .ok()?;
-            Some(graph.nodes[graph.find(name)?].space == cubin::Space::Shared)
+            let nodes = Cubin::parse(self.bytes).ok()?.graph().ok()?.nodes;
+            let shared = nodes.iter().filter(|it| it.space == cubin::Space::Shared);
+            Some(shared.map(|node| node.name).collect())
         };
         let in_ptx = || {
             let items = ptx::Listing::parse(self.bytes).ok()?.items;
-            Some(items.iter().find(|item| item.name == name)?.kind != ptx::ItemKind::Variable)
+            let kinds = [ptx::ItemKind::SharedVariable, ptx::ItemKind::Handle];
+            let shared = items.iter().filter(|item| kinds.contains(&item.kind));
+            Some(shared.map(|item| item.name).collect())
         };
         let found = match self.format {
             Format::Cubin => in_cubin(),
             Format::Ptx => in_ptx(),
-            Format::Bitcode(_) => self
-                .description()
-                .ok()
-                .map(|found| found.shared.contains(&name)),
+            Format::Bitcode(_) => self.description().ok().map(|found| found.shared.clone()),
             _ => None,
         };
-        found.unwrap_or(false)
+        found.unwrap_or_default()
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = &Symbol<'static>> {
