@@ -6,7 +6,7 @@ region or two, and spreads the variables and functions that they share over the 
 No result depends on the number of teams, or on the order of threads. The host touches a device
 variable only next to a `target update`, so it does not matter whether the two are one object.
 
-No kernel in generic mode has a dynamic schedule, for which LLVM 22's runtime has a data race.
+No kernel has a dynamic schedule, for which LLVM 22's runtime has data races.
 """
 
 import random
@@ -125,7 +125,7 @@ KERNELS = {
 #pragma omp target teams distribute parallel for
   for (int i = 0; i < 3; i++) printf("device %d %08x\\n", i, $pure(x + i));""",
 }
-SCHEDULES = ["", "", "schedule(static, 3)", "schedule(dynamic)"]
+SCHEDULES = ["", "", "schedule(static, 3)", "schedule(static, 5)"]
 
 # Bodies of functions. What the first ones return depends on the mode of the calling kernel.
 PURE_FUNCTIONS = [
