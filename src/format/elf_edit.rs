@@ -1,8 +1,8 @@
 //! Edits to a relocatable ELF file that leave its other sections where they are.
 
-use super::Parsed;
 use super::bytes::Fields;
 use super::elf::{Elf, RawSymbol, Section};
+use super::{Parsed, offset_in};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as Le, SectionIndex};
 use std::collections::BTreeMap;
@@ -48,10 +48,6 @@ pub fn rename(bytes: &[u8], new_name: impl Fn(&str) -> String) -> Parsed<Vec<u8>
         );
     }
     Ok(patched)
-}
-
-pub(super) fn offset_in<T>(bytes: &[u8], field: &T) -> usize {
-    std::ptr::from_ref(field).addr() - bytes.as_ptr().addr()
 }
 
 /// Puts a section's new contents at the end of `patched`, a copy of `original`.

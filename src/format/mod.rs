@@ -241,3 +241,8 @@ pub fn read(bytes: &[u8]) -> Parsed<Contents<'_>> {
         contents(FileKind::Unrecognised, Vec::new())
     }
 }
+
+/// Where in `bytes` a `field` lies that was borrowed from them.
+fn offset_in<T>(bytes: &[u8], field: &T) -> usize {
+    std::ptr::from_ref(field).addr() - bytes.as_ptr().addr()
+}

@@ -8,7 +8,7 @@ use crate::base::ids::ModuleId;
 use crate::base::target::Target;
 use crate::exec::Slots;
 use crate::format::nvcc::NamePattern;
-use crate::format::{Binding, FileKind, Symbol, host};
+use crate::format::{Binding, FileKind, Symbol, host, openmp};
 use crate::load::summary::Summary;
 use crate::load::{Module, Modules, Name};
 use foldhash::HashSet;
@@ -127,6 +127,11 @@ impl<'a> Program<'a> {
     pub fn definer(&self, name: &[u8]) -> Option<&'a Module> {
         let definition = self.symbols.definition(name)?;
         Some(self.module(definition.module))
+    }
+
+    /// Whether OpenMP's device runtime is linked in.
+    pub fn has_openmp(&self) -> bool {
+        self.definer(openmp::KERNEL_START).is_some()
     }
 
     /// The definitions that prevail, each with its module.

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::ids::{ModuleId, NodeId};
 use crate::base::target::TargetId;
 use crate::format::llvm_ir::Listing;
-use crate::format::{Binding, Symbol, SymbolKind, openmp};
+use crate::format::{Binding, Symbol, SymbolKind};
 use crate::plan::slices::{self, Part, Slice, Undivided};
 use crate::plan::{Exports, Plan, Step};
 use crate::resolve::{Graph, Node, Program};
@@ -73,17 +73,13 @@ pub fn least_slices(settings: &Settings) -> Option<usize> {
         .filter(|count| *count >= FINEST_PARTITIONS)
 }
 
-fn has_openmp(program: &Program) -> bool {
-    program.definer(openmp::KERNEL_START).is_some()
-}
-
 pub fn may_divide_functions(context: Context, id: &TargetId, version: Option<u32>) -> bool {
     let settings = llvm::Settings::new(&context.settings.lto, String::new(), "");
     let mut given = settings.arguments.iter().map(|word| option_name(word));
     let mut processors = PROCESSORS_FOR_FAMILIES.iter();
     // The lower levels lack the passes in question, and OpenMP's own wants all that a kernel runs.
     level(&context.settings.lto) >= 2
-        && !has_openmp(context.program)
+        && !context.program.has_openmp()
         && version.is_some_and(|version| VERSIONS_FOR_FAMILIES.contains(&version))
         && processors.any(|start| id.processor.starts_with(start))
         && given.all(|name| OPTIONS_FOR_FAMILIES.contains(&name))
@@ -204,7 +200,7 @@ pub fn check_plan(context: Context, plan: &Plan) -> Result<(), Undivided> {
         let is_merged = slice.part == Part::Whole && !slice.merges.is_empty();
         is_merged && 2 * slice.weight > total && slice.roots.iter().filter(is_kernel).count() > 1
     };
-    let is_asked = least_slices(context.settings).is_some() || has_openmp(context.program);
+    let is_asked = least_slices(context.settings).is_some() || context.program.has_openmp();
     Undivided::if_any([
         (
             may_run_objects(&plan.graph),

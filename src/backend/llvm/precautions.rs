@@ -28,7 +28,7 @@ impl Precautions {
             has_regions: symbols.any(|symbol| openmp::starts_region(symbol.name)),
             ..Self::default()
         };
-        if program.definer(openmp::KERNEL_START).is_some() {
+        if program.has_openmp() {
             let mut modules = program.bitcode().filter(|(_, module)| !is_runtime(module));
             let examined = modules.try_for_each(|(id, module)| precautions.examine(id, module));
             precautions.hazard = examined.err();

@@ -1,6 +1,6 @@
 //! LLVM's bitstream container: nested blocks of records.
 
-use crate::format::{Malformed, Parsed};
+use crate::format::{Malformed, Parsed, offset_in};
 
 const END_BLOCK: u64 = 0;
 const ENTER_BLOCK: u64 = 1;
@@ -93,8 +93,7 @@ pub struct Bit<'a> {
 impl Bit<'_> {
     /// Clears it in a `copy` of the `file` that it is in.
     pub fn clear(&self, file: &[u8], copy: &mut [u8]) {
-        let at = std::ptr::from_ref(self.byte).addr() - file.as_ptr().addr();
-        copy[at] &= !(1 << self.shift);
+        copy[offset_in(file, self.byte)] &= !(1 << self.shift);
     }
 }
 

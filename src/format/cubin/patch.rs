@@ -3,7 +3,8 @@
 use super::graph::address_taken_records;
 use crate::base::memory;
 use crate::format::elf::{Elf, RawSymbol};
-use crate::format::elf_edit::{offset_in, replace_section};
+use crate::format::elf_edit::replace_section;
+use crate::format::offset_in;
 use crate::format::{Parsed, Rebinding, malformed};
 use object::read::elf::{SectionHeader, Sym};
 use object::{LittleEndian as Le, SectionIndex, SymbolIndex, elf};
